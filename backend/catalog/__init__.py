@@ -1,0 +1,1 @@
+"""Files to arms, and arms' features to a matrix."""

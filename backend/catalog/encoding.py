@@ -1,0 +1,207 @@
+"""Arms' features as a matrix with one row per arm, and a record of what each column means."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backend.catalog.errors import CatalogError
+
+MAX_ARMS = 10_000
+MAX_FEATURES = 1_024
+MAX_CELLS = 1_000_000
+# Vectors are used as given, and sums of their squares must stay finite.
+MAX_VECTOR_ENTRY = 1e100
+
+FloatArray = NDArray[np.float64]
+FeatureValue = float | str | bool | Sequence[str] | None
+Features = Sequence[float] | Mapping[str, FeatureValue] | None
+
+
+@dataclass(frozen=True)
+class EncodedColumn:
+    """One column of the matrix.
+
+    A `number` holds (value - mean) / scale, and 0 where the value is missing. A `category` or
+    `tag` holds 1 for the arms that have its `level`. A `category` with no level marks the arms
+    that lack `feature`.
+    """
+
+    label: str
+    feature: str
+    kind: Literal["intercept", "number", "category", "tag", "vector"]
+    level: str | None = None
+    mean: float = 0.0
+    scale: float = 1.0
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """`matrix` is None when no arm has features."""
+
+    matrix: FloatArray | None
+    columns: list[EncodedColumn]
+
+
+# A column, the arms where it is not zero, and its values there.
+_Entries = tuple[EncodedColumn, list[int], FloatArray | float]
+
+
+def encode(features: Sequence[Features]) -> Encoded:
+    """Encode one entry per arm: lists as given, objects by the type of each value."""
+    if len(features) > MAX_ARMS:
+        raise CatalogError(
+            f"{len(features):,} arms is over the limit of {MAX_ARMS:,}", field="arms"
+        )
+    given = [(arm, entry) for arm, entry in enumerate(features) if entry]
+    if not given:
+        return Encoded(None, [])
+    objects = {arm: entry for arm, entry in given if isinstance(entry, Mapping)}
+    if not objects:
+        return _encode_vectors([list(entry or ()) for entry in features])
+    if len(objects) < len(given):
+        first = given[0][0]
+        odd = next(arm for arm, _ in given if (arm in objects) != (first in objects))
+        raise CatalogError(
+            f"features must be all lists or all objects, but arms {first} and {odd} differ",
+            field=f"arms.{odd}.features",
+        )
+    return _encode_objects(objects, len(features))
+
+
+def _encode_vectors(vectors: list[list[Any]]) -> Encoded:
+    first, width = next((arm, len(vector)) for arm, vector in enumerate(vectors) if vector)
+    _check_size(len(vectors), width, field=f"arms.{first}.features")
+    for arm, vector in enumerate(vectors):
+        if len(vector) != width:
+            raise CatalogError(
+                f"arm {arm} has {len(vector)} features, but arm {first} has {width}",
+                field=f"arms.{arm}.features",
+            )
+        for position, value in enumerate(vector):
+            if not (_is_number(value) and abs(value) <= MAX_VECTOR_ENTRY):
+                raise CatalogError(
+                    f"a feature in a list must be a number no larger than {MAX_VECTOR_ENTRY:g}",
+                    field=f"arms.{arm}.features.{position}",
+                )
+    columns = [EncodedColumn(f"x[{i}]", f"x[{i}]", "vector") for i in range(width)]
+    return Encoded(np.array(vectors, dtype=np.float64), columns)
+
+
+def _encode_objects(objects: Mapping[int, Mapping[str, FeatureValue]], arms: int) -> Encoded:
+    by_feature: dict[str, dict[int, Any]] = {}
+    for arm, entry in objects.items():
+        for feature, value in entry.items():
+            if value is not None:
+                by_feature.setdefault(feature, {})[arm] = value
+
+    entries: list[_Entries] = [
+        (EncodedColumn("intercept", "intercept", "intercept"), list(range(arms)), 1.0)
+    ]
+    for feature, values in by_feature.items():
+        entries += _encode_feature(feature, values, arms)
+        _check_size(arms, len(entries), field=f"arms.{min(values)}.features.{feature}")
+    if len(entries) == 1:
+        return Encoded(None, [])
+
+    matrix = np.zeros((arms, len(entries)))
+    for position, (_, rows, content) in enumerate(entries):
+        matrix[rows, position] = content
+    return Encoded(matrix, [column for column, _, _ in entries])
+
+
+def _encode_feature(feature: str, values: dict[int, Any], arms: int) -> list[_Entries]:
+    kind = _common_kind(feature, values)
+    if kind == "a list of strings":
+        return _indicators(feature, "tag", values)
+    if kind == "a number":
+        entries = [_standardised(feature, values)]
+    else:
+        levels = {
+            arm: [str(value).lower() if isinstance(value, bool) else value]
+            for arm, value in values.items()
+        }
+        entries = _indicators(feature, "category", levels)
+    # Its own column keeps the model from assuming that a missing value is an average one.
+    if missing := [arm for arm in range(arms) if arm not in values]:
+        entries.append((EncodedColumn(f"{feature} missing", feature, "category"), missing, 1.0))
+    return entries
+
+
+def _common_kind(feature: str, values: dict[int, Any]) -> str:
+    first = min(values)
+    kind = _kind(values[first])
+    for arm, value in values.items():
+        found = _kind(value)
+        if found is None:
+            problem = "must be a finite number, a string, a boolean or a list of strings"
+        elif found != kind:
+            problem = f"is {found} for arm {arm}, but {kind} for arm {first}"
+        else:
+            continue
+        raise CatalogError(f"feature {feature!r} {problem}", field=f"arms.{arm}.features.{feature}")
+    assert kind is not None
+    return kind
+
+
+def _kind(value: object) -> str | None:
+    if isinstance(value, bool):
+        return "a boolean"
+    if isinstance(value, str):
+        return "a string"
+    if isinstance(value, Sequence) and all(isinstance(tag, str) for tag in value):
+        return "a list of strings"
+    return "a number" if _is_number(value) else None
+
+
+def _is_number(value: object) -> bool:
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return False
+    try:
+        return math.isfinite(value)
+    except OverflowError:
+        return False
+
+
+def _standardised(feature: str, values: dict[int, float]) -> _Entries:
+    numbers = np.array(list(values.values()), dtype=np.float64)
+    if numbers.min() == numbers.max():
+        return EncodedColumn(feature, feature, "number", mean=float(numbers[0])), [], 0.0
+    # Working in units of a power of two is exact, and no square overflows or vanishes.
+    unit = 2.0 ** (math.frexp(np.abs(numbers).max())[1] - 1)
+    numbers /= unit
+    mean, spread = float(numbers.mean()), float(numbers.std())
+    scale = max(spread * unit, math.ulp(0.0))
+    column = EncodedColumn(feature, feature, "number", mean=mean * unit, scale=scale)
+    return column, list(values), (numbers - mean) / spread
+
+
+def _indicators(
+    feature: str, kind: Literal["category", "tag"], levels: Mapping[int, Sequence[str]]
+) -> list[_Entries]:
+    holders: dict[str, list[int]] = {}
+    for arm, own in levels.items():
+        for level in own:
+            holders.setdefault(level, []).append(arm)
+        _check_size(1, len(holders), field=f"arms.{arm}.features.{feature}")
+    return [
+        (EncodedColumn(f"{feature}={level}", feature, kind, level), holders[level], 1.0)
+        for level in sorted(holders)
+    ]
+
+
+def _check_size(arms: int, width: int, *, field: str) -> None:
+    if width > MAX_FEATURES:
+        raise CatalogError(
+            f"the features encode to more than the limit of {MAX_FEATURES:,} columns; "
+            "each distinct category and tag takes one",
+            field=field,
+        )
+    if arms * width > MAX_CELLS:
+        raise CatalogError(
+            f"{arms:,} arms × {width:,} encoded features is over the limit of {MAX_CELLS:,}",
+            field=field,
+        )
