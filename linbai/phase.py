@@ -1,0 +1,121 @@
+"""A design says how to share traffic; a phase is one batch of slots drawn from it."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from linbai.arrays import BoolArray, FloatArray, IntArray
+from linbai.rounding import apportion, round_at_random
+from linbai.shuffle import shuffled
+
+
+@dataclass(frozen=True)
+class Phase:
+    """`slots[i]` slots for arm `arms[i]`, served in an order fixed by `seed`."""
+
+    number: int
+    arms: IntArray
+    slots: IntArray
+    seed: int
+
+    @property
+    def size(self) -> int:
+        return int(self.slots.sum())
+
+    def order(self, start: int, stop: int) -> IntArray:
+        """The arms of slots start..stop-1, cut off at the end of the phase."""
+        if start < 0:
+            raise ValueError(f"start must be at least 0: {start}")
+        stop = max(0, min(stop, self.size))
+        positions = shuffled(self.size, self.seed, min(start, stop), stop)
+        return self.arms[np.searchsorted(np.cumsum(self.slots), positions, side="right")]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "number": self.number,
+            "arms": self.arms.tolist(),
+            "slots": self.slots.tolist(),
+            "seed": self.seed,
+        }
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Phase":
+        return cls(
+            number=stored["number"],
+            arms=np.array(stored["arms"], dtype=np.int64),
+            slots=np.array(stored["slots"], dtype=np.int64),
+            seed=stored["seed"],
+        )
+
+
+@dataclass(frozen=True)
+class Design:
+    """Arm `arms[i]` gets a share of traffic in proportion to `weights[i]`.
+
+    A phase has `growth` times all suggestions so far, and at least `min_slots`. Every arm has a
+    slot in every phase, except the `optional` ones, whose shares hold on average. No phase opens
+    after `last_phase`, for an algorithm that must see one phase before it plans the next.
+    """
+
+    arms: IntArray
+    weights: FloatArray
+    min_slots: int
+    growth: float = 0.05
+    optional: IntArray = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
+    last_phase: int | None = None
+
+    def shares(self, arm_count: int) -> FloatArray:
+        """The planned share of traffic of every arm."""
+        shares = np.zeros(arm_count)
+        shares[self.arms] = self.weights / self.weights.sum()
+        return shares
+
+    def open_phase(self, number: int, issued: int, seed: int) -> Phase | None:
+        """The next phase, after `issued` suggestions; None while the last one must settle first."""
+        if self.last_phase is not None and number > self.last_phase:
+            return None
+        rng = np.random.default_rng([seed % 2**64, number])
+        size = max(self.min_slots, round(self.growth * issued), 1)
+        if len(self.optional):
+            slots = round_at_random(self.weights * (size / self.weights.sum()), rng)
+            least = np.ones(self.arms.max() + 1, dtype=np.int64)
+            least[self.optional] = 0
+            slots = np.maximum(slots, least[self.arms])
+        else:
+            slots = apportion(self.weights, size)
+        served = slots > 0
+        # 53 bits survive any JSON reader.
+        return Phase(number, self.arms[served], slots[served], int(rng.random() * 2**53))
+
+    def without(self, withdrawn: BoolArray) -> "Design":
+        """This design less the withdrawn arms; an even split of the others if none is left."""
+        if withdrawn.all():
+            raise ValueError("every arm is withdrawn")
+        kept = ~withdrawn[self.arms]
+        if not self.weights[kept].any():
+            arms = np.flatnonzero(~withdrawn)
+            return replace(self, arms=arms, weights=np.ones(len(arms)), optional=arms)
+        optional = self.optional[~withdrawn[self.optional]]
+        return replace(self, arms=self.arms[kept], weights=self.weights[kept], optional=optional)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "arms": self.arms.tolist(),
+            "weights": self.weights.tolist(),
+            "min_slots": int(self.min_slots),
+            "growth": float(self.growth),
+            "optional": self.optional.tolist(),
+            "last_phase": self.last_phase,
+        }
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Design":
+        return cls(
+            arms=np.array(stored["arms"], dtype=np.int64),
+            weights=np.array(stored["weights"], dtype=np.float64),
+            min_slots=stored["min_slots"],
+            growth=stored["growth"],
+            optional=np.array(stored["optional"], dtype=np.int64),
+            last_phase=stored["last_phase"],
+        )

@@ -1,0 +1,60 @@
+"""All that is kept of a phase's rewards."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from linbai.arrays import FloatArray, IntArray
+from linbai.rewards import RewardModel
+
+
+@dataclass(frozen=True)
+class Tally:
+    """One row per (arm, bin) that holds a reward, sorted by arm and then by bin.
+
+    `total` is the sum of a row's rewards, and `scatter` the sum of their squared deviations from
+    the row's own mean.
+    """
+
+    arm: IntArray
+    bin: IntArray
+    count: IntArray
+    total: FloatArray
+    scatter: FloatArray
+
+    @classmethod
+    def of(cls, arms: ArrayLike, values: ArrayLike, reward: RewardModel) -> "Tally":
+        """Tally single rewards: `values[i]` came from `arms[i]`."""
+        shown = np.asarray(arms, dtype=np.int64)
+        rewards = np.asarray(values, dtype=np.float64)
+        if shown.ndim != 1 or shown.shape != rewards.shape:
+            raise ValueError(
+                f"arms and rewards must be lists of one length: {shown.shape}, {rewards.shape}"
+            )
+        reward.check(rewards)
+        bins = reward.bins(rewards)
+        stride = int(bins.max(initial=0)) + 1
+        keys, first, row, count = np.unique(
+            shown * stride + bins, return_index=True, return_inverse=True, return_counts=True
+        )
+        # Measuring from one of the row's own rewards keeps the digits of rewards near 1e9.
+        origin = rewards[first]
+        offsets = rewards - origin[row]
+        offset_total = np.bincount(row, offsets, len(keys))
+        scatter = np.bincount(row, (offsets - (offset_total / count)[row]) ** 2, len(keys))
+        return cls(
+            arm=keys // stride,
+            bin=keys % stride,
+            count=count.astype(np.int64),
+            total=origin * count + offset_total,
+            scatter=scatter.astype(np.float64),
+        )
+
+    def counts(self, arm_count: int) -> IntArray:
+        """The number of rewards of each arm."""
+        return np.bincount(self.arm, self.count, arm_count).astype(np.int64)
+
+    def totals(self, arm_count: int) -> FloatArray:
+        """The sum of the rewards of each arm."""
+        return np.bincount(self.arm, self.total, arm_count).astype(np.float64)
