@@ -1,1 +1,23 @@
-"""Files to arms, and arms' features to a matrix."""
+"""Files to arms and outcomes, and arms' features to a matrix."""
+
+from backend.catalog.encoding import Encoded, EncodedColumn, encode
+from backend.catalog.errors import CatalogError, Notice
+from backend.catalog.outcomes import Outcomes, read_outcomes
+from backend.catalog.reader import MAX_CATALOG_BYTES, Catalog, Column, read_catalog
+from backend.catalog.vocabulary import ROLES, Role
+
+__all__ = [
+    "MAX_CATALOG_BYTES",
+    "ROLES",
+    "Catalog",
+    "CatalogError",
+    "Column",
+    "Encoded",
+    "EncodedColumn",
+    "Notice",
+    "Outcomes",
+    "Role",
+    "encode",
+    "read_catalog",
+    "read_outcomes",
+]

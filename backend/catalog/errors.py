@@ -1,4 +1,7 @@
-"""The one error that bad catalogs, outcomes and features raise."""
+"""What is said about input: the error that refuses it, and the warning that does not."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 
 class CatalogError(ValueError):
@@ -8,3 +11,22 @@ class CatalogError(ValueError):
         super().__init__(message)
         self.field = field
         self.line = line
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A warning: something that was assumed, skipped, or is likely to be a mistake."""
+
+    code: str
+    detail: str
+
+
+def quoted(value: object, limit: int = 60) -> str:
+    """A user's value inside a message: short, and with control characters spelled out."""
+    text = str(value)
+    return repr(text if len(text) <= limit else text[: limit - 1] + "…")
+
+
+def listed(values: Sequence[object], limit: int = 5) -> str:
+    shown = ", ".join(quoted(value) for value in values[:limit])
+    return shown if len(values) <= limit else f"{shown} and {len(values) - limit:,} more"

@@ -1,0 +1,166 @@
+"""The table within a grid: its header among titles and notes, and its rows without the totals."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, islice
+from statistics import median_high
+
+from backend.catalog.errors import CatalogError, Notice, quoted
+from backend.catalog.numbers import looks_numeric
+from backend.catalog.table import MAX_COLUMNS, Cell, Row, Source, Table, composed, text_of
+from backend.catalog.vocabulary import is_heading
+
+PREVIEW_ROWS = 100
+_MAX_TITLE_ROWS = 30
+_MAX_FOOTER_ROWS = 5
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe:?|gesamt:?|totale:?", re.IGNORECASE)
+_UNIT = re.compile(r"\(.*\)|\[.*\]")
+
+
+class MissingHeaderError(CatalogError):
+    def __init__(self, message: str, *, line: int, rows: int) -> None:
+        super().__init__(message, line=line)
+        self.rows = rows
+
+
+def is_blank(cells: list[Cell]) -> bool:
+    return not any(cell.strip() if isinstance(cell, str) else cell is not None for cell in cells)
+
+
+def lay_out(grid: Iterator[Row], source: Source) -> Table:
+    rows = (row for row in grid if not is_blank(row.cells))
+    preview = list(islice(rows, PREVIEW_ROWS))
+    if not preview:
+        raise CatalogError("the file is empty")
+    table = Table(source, [], [], iter(()), [], "line" if source.sheet is None else "row")
+    if wide := next((row for row in preview if len(row.cells) > MAX_COLUMNS), None):
+        raise table.error(wide.line, f"more than the limit of {MAX_COLUMNS:,} columns")
+
+    texts = [[text_of(cell) for cell in row.cells] for row in preview]
+    position = _header_position(texts)
+    header = preview[position]
+    if not any(map(is_heading, texts[position])):
+        if clue := _sign_of_data(texts[position], texts[position + 1 :]):
+            raise MissingHeaderError(
+                f"{table.unit} {header.line}: the file has no header, for {quoted(clue)} looks "
+                f"like data; add a first {table.unit} that names its {len(header.cells)} columns, "
+                f"such as {_example_header(len(header.cells), source)}",
+                line=header.line,
+                rows=len(preview) - position + sum(1 for _ in rows),
+            )
+        detail = f"{table.unit} {header.line} was taken for the header, though it names no id"
+        table.warnings.append(Notice("header_assumed", detail))
+    if position:
+        _note_skipped(
+            table, preview[0], f"all from here to the header on {table.unit} {header.line}"
+        )
+
+    _name_columns(table, header)
+    body = preview[position + 1 :]
+    if body and _holds_units(texts[position + 1], texts[position + 2 :]):
+        _note_skipped(table, body.pop(0), "a row of units")
+    table.rows = _checked(table, _without_footer(table, chain(body, rows)), header)
+    return table
+
+
+def _header_position(texts: list[list[str]]) -> int:
+    filled = [sum(map(bool, row)) for row in texts]
+    usual = median_high(filled)
+    # A header may leave an index column unnamed. Titles and export details fill a cell or two.
+    wide = [row for row, count in enumerate(filled) if count >= min(usual, max(3, usual - 1))]
+    first_numbers = next(
+        (row for row in wide if filled[row] > 2 and any(map(looks_numeric, texts[row]))), len(texts)
+    )
+    reach = min(first_numbers + 1, _MAX_TITLE_ROWS)
+    headed = [row for row, cells in enumerate(texts[:reach]) if any(map(is_heading, cells))]
+    return next((row for row in headed if row in wide), headed[-1] if headed else wide[0])
+
+
+def _sign_of_data(first: list[str], rest: list[list[str]]) -> str | None:
+    for column, text in enumerate(first):
+        repeats = text and any(row[column : column + 1] == [text] for row in rest)
+        if repeats or looks_numeric(text) or "|" in text or "://" in text:
+            return text
+    return None
+
+
+def _example_header(width: int, source: Source) -> str:
+    names = ["id", "name", "tags"][:width] + ["…"] * (width > 3)
+    return quoted((source.separator or ", ").join(names))
+
+
+def _holds_units(first: list[str], rest: list[list[str]]) -> bool:
+    def bracketed(row: list[str]) -> bool:
+        return all(_UNIT.fullmatch(text) and not looks_numeric(text) for text in row if text)
+
+    return bool(rest) and bracketed(first) and not any(map(bracketed, rest))
+
+
+def _name_columns(table: Table, header: Row) -> None:
+    table.names = [" ".join(composed(text_of(cell)).split()) for cell in header.cells]
+    table.keys = [
+        name.lower().replace(" ", "_") or f"column_{column + 1}"
+        for column, name in enumerate(table.names)
+    ]
+    key, times = Counter(table.keys).most_common(1)[0]
+    if times > 1:
+        raise table.error(header.line, f"{times} columns are called {quoted(key)}; rename one")
+
+
+def _without_footer(table: Table, rows: Iterator[Row]) -> Iterator[Row]:
+    held: list[Row] = []
+    for row in rows:
+        held.append(row)
+        if len(held) > _MAX_FOOTER_ROWS + 1:
+            yield held.pop(0)
+
+    def filled(row: Row) -> list[str]:
+        return [text for cell in row.cells if (text := text_of(cell))]
+
+    notes = len(held)
+    while notes > 1 and len(filled(held[notes - 1])) == 1:
+        notes -= 1
+    # Notes stand apart from a table of several columns; a row that lacks cells does not.
+    if 0 < notes < len(held) and held[notes].line > held[notes - 1].line + 1:
+        several = len(filled(held[notes - 1])) > 1
+        if several and all(" " in filled(row)[0] for row in held[notes:]):
+            _note_skipped(table, held[notes], "notes below the table")
+            del held[notes:]
+    if len(held) > 1 and (last := filled(held[-1])) and _TOTAL.fullmatch(last[0]):
+        several = len(table.names) > 1
+        if several and all(map(looks_numeric, last[1:])):
+            _note_skipped(table, held.pop(), "a row of totals")
+    yield from held
+
+
+def _checked(table: Table, rows: Iterator[Row], header: Row) -> Iterator[Row]:
+    width = len(table.names)
+    named = max((column + 1 for column, name in enumerate(table.names) if name), default=0)
+    lengths: dict[int, Row] = {}
+    for row in rows:
+        cells = row.cells
+        if len(cells) < named or not is_blank(cells[width:]):
+            advice = (
+                "add the missing cells, even if empty"
+                if len(cells) < named
+                else "put a value that holds the separator in quotes"
+            )
+            count = f"{len(cells)} cell" + "s" * (len(cells) != 1)
+            raise table.error(row.line, f"{count}, but the header has {named}; {advice}")
+        if cells[1:] == header.cells[1:] and text_of(cells[0]) == text_of(header.cells[0]):
+            continue  # Files that were joined end to end repeat their header.
+        lengths.setdefault(len(cells), row)
+        yield row if len(cells) == width else Row(row.line, (cells + [""] * width)[:width])
+    if len(lengths) > 1 and max(lengths) > width:
+        detail = (
+            f"{table.unit} {lengths[max(lengths)].line} has more cells than the header, and the "
+            "last are empty; check that no value in it holds the separator"
+        )
+        table.warnings.append(Notice("uneven_rows", detail))
+
+
+def _note_skipped(table: Table, row: Row, what: str) -> None:
+    start = next((text for cell in row.cells if (text := text_of(cell))), "")
+    detail = f"{table.unit} {row.line} ({quoted(start)}) was skipped: {what}"
+    table.warnings.append(Notice("skipped_rows", detail))

@@ -1,0 +1,213 @@
+"""The rewards that arms got in the past, or guesses at their means."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backend.catalog import vocabulary
+from backend.catalog.errors import CatalogError, Notice, listed, quoted
+from backend.catalog.files import read_table
+from backend.catalog.labels import truth_of
+from backend.catalog.numbers import DecimalMark, Reading, readings_of, to_numbers
+from backend.catalog.table import Cell, Row, Table, Values, text_of
+from backend.catalog.vocabulary import is_id_name, words
+
+MAX_OUTCOMES_BYTES = 256 * 2**20
+_MAX_LINES = 10_000_000
+_MAX_COUNT = 10**12
+_SAMPLE_ROWS = 5_000
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Arm `arm[i]` got the reward `value[i]`, `count[i]` times. Every arm appears.
+
+    When `are_means`, there is one entry for each arm, in order, and its value is a mean and not
+    a reward that was seen.
+    """
+
+    arm: NDArray[np.int64]
+    value: NDArray[np.float64]
+    count: NDArray[np.int64]
+    are_means: bool
+    warnings: list[Notice]
+
+    @property
+    def means(self) -> NDArray[np.float64]:
+        shares = self.count / np.bincount(self.arm, self.count)[self.arm]
+        return np.bincount(self.arm, self.value * shares).astype(np.float64)
+
+
+def read_outcomes(
+    data: bytes,
+    arm_ids: Sequence[str],
+    *,
+    decimal: DecimalMark | None = None,
+    sheet: str | None = None,
+) -> Outcomes:
+    """Read `id,reward`, `id,reward,count`, `id,successes,trials` or `id,mean`, in any format."""
+    table = read_table(data, max_bytes=MAX_OUTCOMES_BYTES, max_lines=_MAX_LINES, sheet=sheet)
+    sample = list(islice(table.rows, _SAMPLE_ROWS))
+    if not sample:
+        raise CatalogError("the file has no outcomes")
+    kind, measures = _measure_columns(table)
+    index = {arm_id: arm for arm, arm_id in enumerate(arm_ids)}
+    id_column = _id_column(table, sample, index, measures)
+    table.rows = chain(sample, table.rows)
+    rows, arms, repeats = _distinct_rows(table, id_column, measures, index)
+
+    def column(position: int) -> Values:
+        cells = [row.cells[position] for row in rows]
+        lines = [row.line for row in rows]
+        return Values(table, measures[position], lines, cells, list(map(text_of, cells)))
+
+    tally: Counter[tuple[int, float]] = Counter()
+    if kind == "successes":
+        successes, trials = _counts(column(0)), _counts(column(1))
+        for row, (arm, times) in enumerate(zip(arms, repeats, strict=True)):
+            if successes[row] > trials[row]:
+                raise column(0).error(row, f"is more than its {trials[row]:,} trials")
+            tally[arm, 1.0] += times * successes[row]
+            tally[arm, 0.0] += times * (trials[row] - successes[row])
+    else:
+        counts = _counts(column(1)) if len(measures) > 1 else [1] * len(rows)
+        seen: set[int] = set()
+        for row, (arm, value) in enumerate(zip(arms, _rewards(column(0), decimal), strict=True)):
+            if kind == "mean" and (arm in seen or repeats[row] > 1):
+                raise table.error(rows[row].line, f"{quoted(arm_ids[arm])} has more than one mean")
+            seen.add(arm)
+            tally[arm, value] += repeats[row] * counts[row]
+
+    entries = sorted((+tally).items())
+    present = {arm for (arm, _), _ in entries}
+    if absent := [arm_id for arm_id, arm in index.items() if arm not in present]:
+        raise CatalogError(
+            f"there are no outcomes for {listed(absent)}; add some, or take those arms out of the "
+            "catalog. Ids must match exactly, leading zeros too"
+        )
+    if sum(tally.values()) > 1000 * _MAX_COUNT:
+        raise CatalogError(f"the counts add up to more than {1000 * _MAX_COUNT:,}")
+    return Outcomes(
+        arm=np.array([arm for (arm, _), _ in entries], dtype=np.int64),
+        value=np.array([value for (_, value), _ in entries], dtype=np.float64),
+        count=np.array([count for _, count in entries], dtype=np.int64),
+        are_means=kind == "mean",
+        warnings=table.warnings,
+    )
+
+
+def _measure_columns(table: Table) -> tuple[str, list[int]]:
+    names = [words(name) for name in table.names]
+
+    def first(candidates: Sequence[str]) -> list[int]:
+        found = (name for one in candidates for name in (one, f"{one}s") if name in names)
+        return [names.index(name) for name in islice(found, 1)]
+
+    if reward := first(["reward"]):
+        return "reward", reward + first(vocabulary.COUNTS)
+    if len(pair := first(vocabulary.SUCCESSES) + first(vocabulary.TRIALS)) == 2:
+        return "successes", pair
+    if mean := first(vocabulary.MEANS):
+        return "mean", mean
+    if reward := first(vocabulary.REWARDS):
+        if trials := first(vocabulary.TRIALS):
+            raise CatalogError(
+                f"{quoted(table.names[reward[0]])} beside {quoted(table.names[trials[0]])} could "
+                "be a total, a mean or one reward; call the column `mean` or `reward`"
+            )
+        return "reward", reward + first(vocabulary.COUNTS)
+    raise CatalogError(
+        f"the header has {listed(table.names, 12)}, but outcomes need `id,reward`, "
+        "`id,reward,count`, `id,successes,trials` or `id,mean`"
+    )
+
+
+def _id_column(table: Table, sample: list[Row], index: dict[str, int], taken: list[int]) -> int:
+    columns = [
+        Values.of(table, sample, column)
+        for column, name in enumerate(table.names)
+        if column not in taken and not words(name).startswith(vocabulary.OTHER_SUBJECTS)
+    ]
+    named = [values for values in columns if is_id_name(values.label)]
+    if len(named) == 1 and not index.keys().isdisjoint(named[0].texts):
+        return named[0].column
+    matching = [values for values in columns if not index.keys().isdisjoint(values.texts)]
+    for preferred in (
+        [values for values in matching if words(values.label) == "arm_id"],
+        # In a log, the arms' ids repeat and the rows' own ids do not.
+        [values for values in matching if values in named and len(set(values.texts)) < len(sample)],
+        [values for values in matching if values in named],
+        matching or named,
+    ):
+        if len(preferred) == 1:
+            return preferred[0].column
+    raise CatalogError(
+        f"cannot tell which of {listed(table.names, 12)} holds the arms' ids, such as "
+        f"{listed(list(index)[:2])}; call it `arm_id`"
+    )
+
+
+def _distinct_rows(
+    table: Table, id_column: int, measures: list[int], index: dict[str, int]
+) -> tuple[list[Row], list[int], list[int]]:
+    """The measures of each different row, its arm, and how often it occurs: logs are long."""
+    positions: dict[tuple[Cell, ...], int] = {}
+    rows: list[Row] = []
+    arms: list[int] = []
+    repeats: list[int] = []
+    strangers: Counter[str] = Counter()
+    for line, cells in table.rows:
+        arm_id = text_of(cells[id_column])
+        if not arm_id:
+            raise table.error(line, f"the id is empty in column {quoted(table.label(id_column))}")
+        if arm_id not in index:
+            strangers[arm_id] += 1
+            continue
+        own = [cells[column] for column in measures]
+        position = positions.setdefault((arm_id, *map(repr, own)), len(rows))
+        if position == len(rows):
+            rows.append(Row(line, own))
+            arms.append(index[arm_id])
+            repeats.append(0)
+        repeats[position] += 1
+    if strangers and not rows:
+        raise CatalogError(
+            f"the outcomes are for {listed(list(strangers), 3)}, but the catalog has "
+            f"{listed(list(index), 3)}"
+        )
+    if strangers:
+        detail = (
+            f"rows for ids that are not in the catalog were skipped ({strangers.total():,}): "
+            f"{listed(list(strangers))}"
+        )
+        table.warnings.append(Notice("unknown_ids", detail))
+    return rows, arms, repeats
+
+
+def _rewards(values: Values, decimal: DecimalMark | None) -> list[float]:
+    readings = [
+        reading if (truth := truth_of(text)) is None else Reading(float(truth), float(truth))
+        for reading, text in zip(readings_of(values), values.texts, strict=True)
+    ]
+    rewards = []
+    for row, number in enumerate(to_numbers(values, readings, decimal=decimal)):
+        if number is None:
+            raise values.error(row, "is not a reward; write 0 if none came, or remove the row")
+        rewards.append(number)
+    return rewards
+
+
+def _counts(values: Values) -> list[int]:
+    counts = []
+    for row, reading in enumerate(readings_of(values)):
+        # A count is whole, so `1,200` and `1.200` are both twelve hundred.
+        options = (reading.with_point, reading.with_comma) if reading and not reading.unit else ()
+        whole = [n for n in options if n is not None and 0 <= n <= _MAX_COUNT and n.is_integer()]
+        if not whole:
+            raise values.error(row, f"is not a whole number from 0 to {_MAX_COUNT:,}")
+        counts.append(int(max(whole)))
+    return counts

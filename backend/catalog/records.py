@@ -1,0 +1,141 @@
+"""JSON and JSON Lines."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from backend.catalog.errors import CatalogError, listed, quoted
+from backend.catalog.table import MAX_COLUMNS, Cell, Row, Source, Table, text_of
+from backend.catalog.vocabulary import Role
+
+_START = re.compile(r'(//.*\s*)*(\{|\[\s*([\[\]{"\d]|$))')
+_GAP = re.compile(r"(?:[\s,]+|//[^\r\n]*)*+")
+_LIST_KEYS = ("arms", "items", "data", "results", "records", "rows", "products")
+_MAX_DEPTH = 20
+# Parsed, a list or an object takes some fifty times the space of its brackets.
+_MAX_CONTAINERS = 2_000_000
+
+
+def looks_like_json(start: str) -> bool:
+    return _START.match(start) is not None
+
+
+def read_records(text: str, encoding: str) -> Table:
+    if text.count("{") + text.count("[") > _MAX_CONTAINERS:
+        raise CatalogError(f"the file has more than {_MAX_CONTAINERS:,} JSON lists and objects")
+    documents = list(_documents(text.replace("\r\n", "\n").replace("\r", "\n")))
+    if len(documents) == 1:
+        table = Table(Source("json", encoding), [], [], iter(()), [], "record")
+        records = list(enumerate(_unwrapped(documents[0][1]), start=1))
+    else:
+        table = Table(Source("jsonl", encoding), [], [], iter(()), [])
+        records = documents
+
+    columns: dict[str, int] = {}
+    flat = []
+    for line, record in records:
+        cells = {}
+        for name, key, cell, role in _fields(table, line, record):
+            if name not in columns:
+                if len(columns) == MAX_COLUMNS:
+                    raise table.error(line, f"more than the limit of {MAX_COLUMNS:,} keys")
+                columns[name] = len(columns)
+                table.names.append(name)
+                table.keys.append(key)
+            if role is not None:
+                table.declared.setdefault(columns[name], role)
+            cells[name] = cell
+        flat.append((line, cells))
+    # `features.year` is stored as `year`, unless the record has a `year` of its own.
+    for column, key in enumerate(table.keys):
+        if key != table.names[column] and key in columns and key not in ("id", "name"):
+            table.keys[column] = table.names[column]
+    table.rows = (Row(line, [cells.get(name) for name in columns]) for line, cells in flat)
+    return table
+
+
+def _documents(text: str) -> Iterator[tuple[int, Any]]:
+    """Each top-level value and the line where it starts."""
+    decoder = json.JSONDecoder(object_pairs_hook=_object)
+    line, counted, position = 1, 0, 0
+    while (gap := _GAP.match(text, position)) and (start := gap.end()) < len(text):
+        line += text.count("\n", counted, start)
+        counted = start
+        try:
+            document, position = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            problem = error.msg
+            if text[: error.pos].rstrip().endswith(",") and text[error.pos :][:1] in ("]", "}"):
+                problem = "remove the comma before this closing bracket"
+            message = f"line {error.lineno}, column {error.colno}: not valid JSON: {problem}"
+            raise CatalogError(message, line=error.lineno) from None
+        except CatalogError as error:
+            raise CatalogError(f"in the JSON from line {line}: {error}", line=line) from None
+        except (RecursionError, ValueError):
+            message = f"line {line}: the JSON is nested too deeply, or has too long a number"
+            raise CatalogError(message, line=line) from None
+        yield line, document
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    result = dict(pairs)
+    if len(result) < len(pairs):
+        key = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise CatalogError(f"an object has the key {quoted(key)} twice")
+    return result
+
+
+def _unwrapped(document: Any) -> list[Any]:
+    """The records of a list, of an object that wraps a list, or of an object keyed by id."""
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
+    lists = [
+        key
+        for key, value in document.items()
+        if isinstance(value, list) and (key in _LIST_KEYS or (value and isinstance(value[0], dict)))
+    ]
+    lists = [key for key in lists if key in _LIST_KEYS] or lists
+    if len(lists) > 1:
+        raise CatalogError(f"the JSON holds several lists, {listed(lists)}; keep one")
+    if lists:
+        return list(document[lists[0]])
+    if all(isinstance(value, dict) for value in document.values()):
+        return [{"id": key, **value} for key, value in document.items()]
+    return [document]
+
+
+def _fields(table: Table, line: int, record: Any) -> Iterator[tuple[str, str, Cell, Role | None]]:
+    """Each field's column name, its key in an arm, its value, and the role that it declares."""
+    if isinstance(record, str):
+        record = {"id": record}
+    if not isinstance(record, dict):
+        raise table.error(line, 'expected an object such as {"id": "a", "price": 9.5}')
+    if _too_deep(record, _MAX_DEPTH):
+        raise table.error(line, f"nested more than {_MAX_DEPTH} levels deep")
+    for raw, value in record.items():
+        name = text_of(raw)
+        if not isinstance(value, dict) or name == "payload":
+            yield name, name or "unnamed", value, None
+            continue
+        for inner, cell in value.items():
+            path = f"{name}.{text_of(inner)}"
+            if name == "features":
+                yield path, text_of(inner) or path, cell, _declared_role(cell)
+            else:
+                yield path, path, cell, None
+
+
+def _declared_role(cell: Cell) -> Role | None:
+    if isinstance(cell, str | bool):
+        return "category"
+    if isinstance(cell, list) and all(isinstance(tag, str) for tag in cell):
+        return "tags"
+    return "number" if isinstance(cell, int | float) else None
+
+
+def _too_deep(value: Any, levels: int) -> bool:
+    inner = value.values() if isinstance(value, dict) else value
+    nested = (item for item in inner if isinstance(item, dict | list))
+    return levels == 0 or any(_too_deep(item, levels - 1) for item in nested)

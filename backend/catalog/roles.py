@@ -1,0 +1,210 @@
+"""The guess at what each column is for, with the reason for it."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from backend.catalog import vocabulary
+from backend.catalog.errors import quoted
+from backend.catalog.lists import is_bracketed, read_vector, split_tags, tag_separator
+from backend.catalog.numbers import Reading, is_missing, odd_unit
+from backend.catalog.table import Values
+from backend.catalog.vocabulary import Role, ending, is_id_name, words
+
+_LINK = re.compile(
+    r"[a-z][a-z0-9+.-]*://.*|www\.\S+|\.{0,2}/\S+|[^\s@]+@[^\s@]+"
+    r"|.+\.(jpe?g|png|gif|webp|avif|svg|mp[34]|pdf|html?)",
+    re.IGNORECASE,
+)
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?[ -][a-z]{3,9}[ -]\d{2,4}"
+    r"|[a-z]{3,9}\.? \d\d?, \d{4})([ T]\d\d?:\d\d.*)?",
+    re.IGNORECASE,
+)
+_INDEX_NAME = re.compile(r"|unnamed_\d+|index|idx|row|row_number|no|nr")
+# Up to this many levels, one repeat makes a category; beyond it, levels must average two arms.
+_FEW_LEVELS = 12
+
+ALL_DIFFERENT = "text that differs for every arm"
+
+
+class Guess(NamedTuple):
+    role: Role
+    reason: str
+
+
+def guess_id(columns: list[Values]) -> Values | None:
+    named = {words(values.label): values for values in reversed(columns)}
+    if sure := next((name for name in vocabulary.SURE_IDS if name in named), None):
+        return named[sure]
+    candidates = [values for values in columns if is_id_name(values.label) and values.filled]
+    candidates.sort(key=lambda values: words(values.label) not in ("arm", "sku", "variant_id"))
+    # A column with a few repeats is still the id, and the repeats are the error to report.
+    return next((values for values in candidates if _mostly_distinct(values)), None) or next(
+        (values for values in candidates if values.column == 0), None
+    )
+
+
+def guess_name(columns: list[Values]) -> Values | None:
+    named = {words(values.label): values for values in reversed(columns) if values.filled}
+    if exact := next((name for name in vocabulary.NAMES if name in named), None):
+        return named[exact]
+    ends_so = (values for values in columns if ending(values.label) in ("name", "title"))
+    return next(filter(_mostly_distinct, ends_so), None)
+
+
+def guess_role(values: Values, readings: list[Reading | None], *, feature: bool) -> Guess:
+    """What a column is, other than the id or the name. With `feature`, which kind of feature."""
+    filled = values.filled
+    if not filled:
+        return Guess("ignored", "empty")
+    if not feature and (guess := _not_a_feature(values, filled)):
+        return guess
+    return (
+        _as_list(values, readings, feature)
+        or _as_number(values, readings, feature)
+        or _as_text(values, filled, feature)
+    )
+
+
+def _not_a_feature(values: Values, filled: list[str]) -> Guess | None:
+    name = values.table.names[values.column]
+    if _INDEX_NAME.fullmatch(words(name)) and _counts_rows(values):
+        return Guess("ignored", "row numbers")
+    if not name:
+        values.warn("unnamed_column", f"has values such as {quoted(filled[0])} but no header")
+        return Guess("ignored", "no header")
+    if words(name) == "payload" or any(_is_nested(cell) for cell in values.cells):
+        return Guess("payload", "structured data")
+    if is_id_name(name) and not _repeats_enough(filled, few=0):
+        return Guess("payload", "a further id")
+    if ending(name) in vocabulary.PROSE_ENDINGS:
+        return Guess("payload", "free text")
+    for pattern, reason in ((_LINK, "links"), (_DATE, "dates")):
+        sample = filled[:200]
+        if 2 * sum(bool(pattern.fullmatch(text[:500])) for text in sample) > len(sample):
+            return Guess("payload", reason)
+    if len(set(values.texts)) == 1:
+        return Guess("payload", "the same for every arm")
+    return None
+
+
+def _as_list(values: Values, readings: list[Reading | None], feature: bool) -> Guess | None:
+    last_word, filled = ending(values.label), values.filled
+    called_tags = last_word in vocabulary.TAG_ENDINGS
+    called_vector = last_word in vocabulary.VECTOR_ENDINGS
+    mostly_numbers = 2 * sum(map(bool, readings)) > sum(not is_missing(text) for text in filled)
+    if mostly_numbers and not called_vector:
+        return None
+
+    vectors = [vector for text in filled[:200] if (vector := read_vector(text))]
+    lengths = set(map(len, vectors))
+    if not called_tags and 2 * len(vectors) > len(filled[:200]) and lengths != {1}:
+        fractions = any(not entry.is_integer() for vector in vectors for entry in vector)
+        # `3|17` beside `4` are the numbers of tags, and `030 1234` is a telephone number.
+        even = len(lengths) == 1 and (is_bracketed(filled[0]) or not _has_padded_digits(filled))
+        if called_vector or fractions or even:
+            return Guess("vector", "a list of numbers in each cell")
+    if mostly_numbers:
+        return None
+
+    separator = tag_separator(values)
+    as_lists = all(text[0] == "[" and is_bracketed(text) for text in filled)
+    if not (separator or as_lists):
+        return None
+    tags = [own for own in split_tags(values) if own]
+    uses = Counter(tag for own in tags for tag in set(own))
+    shared = sum(uses.values()) > len(uses)
+    short = all(len(tag) <= 60 for tag in uses)
+    if as_lists or separator == "|":
+        likely = feature or (shared and short)
+    else:
+        # Commas also join `Austin, TX` and sentences, whose parts are no more alike than wholes.
+        varied = len(set(map(len, tags))) > 1
+        likely = varied and short and shared and len(uses) <= len(set(filled)) + 1
+        likely = likely and _repeats_enough([tag for own in tags for tag in own])
+    return Guess("tags", "several labels in a cell") if likely or called_tags else None
+
+
+def _as_number(values: Values, readings: list[Reading | None], feature: bool) -> Guess | None:
+    present = [row for row, text in enumerate(values.texts) if not is_missing(text)]
+    texts = [values.texts[row] for row in present]
+    other = [row for row in present if readings[row] is None]
+    if 2 * len(other) > len(present) or len(other) == len(present):
+        return None
+
+    if code := _sign_of_code(values, texts):
+        role: Role = "category" if feature or _repeats_enough(texts) else "payload"
+        values.warn(
+            "looks_like_code",
+            f"looks like codes ({code}), so its role is {role}; make it number if they are amounts",
+        )
+        return Guess(role, "numbers that look like codes")
+
+    odd = other[0] if other else odd_unit(readings)
+    if odd is not None:
+        # Sizes and age ratings mix numbers with words. One word among amounts is a slip.
+        uses = Counter(texts)
+        levels = _repeats_enough(texts, few=0) and all(uses[values.texts[row]] > 1 for row in other)
+        if levels or not other or 2 * len(other) == len(present):
+            guess = _as_text(values, values.filled, feature)
+            values.warn(
+                "mixed_values",
+                f"holds numbers, but {quoted(values.texts[odd])} on {values.place(odd)} is not one "
+                f"or has another unit, so its role is {guess.role}",
+            )
+            return guess
+    elif len(texts) > 4 and _counts_rows(values):
+        values.warn(
+            "looks_like_code", "counts the rows; ignore it unless the order means something"
+        )
+    return Guess("number", "numbers")
+
+
+def _as_text(values: Values, filled: list[str], feature: bool) -> Guess:
+    levels = [text.casefold() for text in filled]
+    wordy = sum(len(text.split()) for text in filled) > 6 * len(filled)
+    marks_some = len(set(levels)) == 1
+    if feature or marks_some or _repeats_enough(levels, few=0 if wordy else _FEW_LEVELS):
+        return Guess("category", "labels that repeat")
+    if wordy:
+        return Guess("payload", "free text")
+    if len(set(filled)) == len(values.texts):
+        return Guess("payload", ALL_DIFFERENT)
+    return Guess("payload", "labels that seldom repeat")
+
+
+def _sign_of_code(values: Values, texts: list[str]) -> str | None:
+    if not all(text.removesuffix(".0").isdigit() for text in texts):
+        return None
+    if padded := next((text for text in texts if _has_padded_digits([text])), None):
+        return f"{quoted(padded)} has a leading zero"
+    if ending(values.label) in vocabulary.CODE_ENDINGS or is_id_name(values.label):
+        return "by its name"
+    lengths = set(map(len, texts))
+    if len(lengths) == 1 and min(lengths) >= 8 and not all(t.endswith("000") for t in texts):
+        return f"all have {min(lengths)} digits"
+    return None
+
+
+def _has_padded_digits(texts: list[str]) -> bool:
+    return any(text[0] == "0" and text[1:2].isdigit() for text in texts)
+
+
+def _counts_rows(values: Values) -> bool:
+    rows = range(len(values.texts))
+    return any(all(values.texts[row] == str(row + first) for row in rows) for first in (0, 1))
+
+
+def _is_nested(cell: object) -> bool:
+    items = cell if isinstance(cell, list) else ()
+    return isinstance(cell, dict) or any(isinstance(item, dict | list) for item in items)
+
+
+def _mostly_distinct(values: Values) -> bool:
+    return 2 * len(set(values.filled)) > len(values.texts)
+
+
+def _repeats_enough(texts: list[str], few: int = _FEW_LEVELS) -> bool:
+    levels = len(set(texts))
+    return levels < len(texts) and levels <= max(few, len(texts) / 2)
