@@ -1,0 +1,268 @@
+"""An experiment in one process, with no server."""
+
+import json
+from collections import deque
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from linbai.algorithm import Report
+from linbai.algorithms import build
+from linbai.archive import pack, unpack
+from linbai.arrays import IntArray
+from linbai.phase import Design, Phase
+from linbai.problem import Problem
+from linbai.rewards import Binary, Bounded, Gaussian, RewardModel
+from linbai.tally import Tally
+
+_KIND, _VERSION = "experiment", 1
+_REWARDS = {kind.__name__: kind for kind in (Gaussian, Binary, Bounded)}
+_ORDER_CHUNK = 1024
+
+
+@dataclass
+class _OpenPhase:
+    """A phase that has not settled. `pending` counts, per arm, suggestions with no answer yet."""
+
+    phase: Phase
+    slots: int
+    pending: IntArray
+    issued: int = 0
+    arms: list[IntArray] = field(default_factory=list)
+    rewards: list[Any] = field(default_factory=list)
+
+    def collected(self) -> tuple[IntArray, Any]:
+        nothing = np.zeros(0, dtype=np.int64)
+        return np.concatenate([nothing, *self.arms]), np.concatenate([np.zeros(0), *self.rewards])
+
+
+class Experiment:
+    """Finds the best arm, wrong at most `delta` of the time.
+
+    `features` is a K x d matrix, or just the number K for a plain A/B/n test. Arms are the
+    indices 0..K-1. Serve `next_phase()` and pass the rewards to `observe`, or use `suggest` and
+    `update` one at a time. Rewards may lag: each answers its arm's oldest open suggestion, so
+    report an arm's rewards in the order suggested, and a missing one as None.
+    """
+
+    def __init__(
+        self,
+        features: ArrayLike | int,
+        reward: RewardModel = Gaussian(),  # noqa: B008 (immutable)
+        *,
+        delta: float = 0.05,
+        epsilon: float = 0.0,
+        algorithm: str = "xy-adaptive",
+        model: str = "auto",
+        control: int | None = None,
+        alpha: float = 0.1,
+        seed: int = 0,
+    ) -> None:
+        given: Any = features
+        plain = isinstance(given, int | np.integer)
+        if not plain and not hasattr(given, "__len__"):
+            raise ValueError(f"features must be a matrix or a number of arms: {features!r}")
+        self.problem = Problem(
+            arm_count=int(given) if plain else len(given),
+            features=None if plain else given,
+            reward=reward,
+            delta=float(delta),
+            epsilon=float(epsilon),
+            algorithm=algorithm,
+            model=model,
+            control=None if control is None else int(control),
+            alpha=float(alpha),
+        )
+        self._algorithm = build(self.problem)
+        self._seed = int(seed)
+        self._open: deque[_OpenPhase] = deque()
+        self._upcoming: deque[int] = deque()
+        self._phases = self._issued = self._samples = 0
+        self._adopt(self._algorithm.start())
+
+    @property
+    def closed(self) -> bool:
+        return self._standing.closed_reason is not None
+
+    @property
+    def closed_reason(self) -> str | None:
+        return self._standing.closed_reason
+
+    @property
+    def winner(self) -> int | None:
+        """The certified arm. It assumes linear rewards if `model_in_use` is "linear"."""
+        return self._standing.winner
+
+    @property
+    def leader(self) -> int | None:
+        return self._standing.leader
+
+    @property
+    def active(self) -> IntArray:
+        """The indices of the arms still in the running."""
+        return np.flatnonzero(self._standing.active)
+
+    @property
+    def model_in_use(self) -> str:
+        return self._standing.model_in_use
+
+    @property
+    def error_bound(self) -> float:
+        """`delta`, or twice that once a withdrawal has restarted the evidence."""
+        return self._standing.error_bound
+
+    @property
+    def samples(self) -> int:
+        """The number of rewards received."""
+        return self._samples
+
+    def next_phase(self) -> IntArray:
+        """The arms of a whole phase, or of the rest of a begun one, in serving order."""
+        current = self._issuing()
+        arms = current.phase.order(current.issued, current.slots)
+        self._upcoming.clear()
+        current.pending += np.bincount(arms, minlength=self.problem.arm_count)
+        current.issued += len(arms)
+        self._issued += len(arms)
+        return arms
+
+    def suggest(self) -> int:
+        """The arm to serve next."""
+        current = self._issuing()
+        if not self._upcoming:
+            chunk = current.phase.order(current.issued, current.issued + _ORDER_CHUNK)
+            self._upcoming.extend(chunk.tolist())
+        arm = self._upcoming.popleft()
+        current.pending[arm] += 1
+        current.issued += 1
+        self._issued += 1
+        return arm
+
+    def update(self, arm: int, reward: float | None) -> None:
+        """Answer one suggestion; None leaves it out."""
+        self.observe([arm], [reward])
+
+    def observe(self, arms: ArrayLike, rewards: Any) -> None:
+        """Answer many suggestions; None leaves one out. On a ValueError nothing is recorded."""
+        shown, given = np.asarray(arms), np.asarray(rewards)
+        if shown.ndim != 1 or shown.shape != given.shape:
+            raise ValueError(
+                f"arms and rewards must be lists of one length: {shown.shape}, {given.shape}"
+            )
+        if not len(shown):
+            return
+        count = self.problem.arm_count
+        if shown.dtype.kind not in "iu" or shown.min() < 0 or shown.max() >= count:
+            raise ValueError(f"arms must be whole numbers from 0 to {count - 1}")
+        shown, values = shown.astype(np.int64), given.astype(np.float64)
+        arrived = given != None if given.dtype == object else np.ones(len(shown), np.bool_)  # noqa: E711
+        self.problem.reward.check(values[arrived])
+        answers = np.bincount(shown, minlength=count)
+        excess = answers - sum(current.pending for current in self._open)
+        if excess.max() > 0:
+            raise ValueError(f"arm {excess.argmax()} has more rewards than open suggestions")
+
+        # An arm's first rewards go to its oldest phase.
+        order = np.argsort(shown, kind="stable")
+        turn = np.empty(len(shown), dtype=np.int64)
+        turn[order] = np.arange(len(shown)) - (np.cumsum(answers) - answers)[shown[order]]
+        for current in self._open:
+            room = current.pending[shown]
+            here = (turn >= 0) & (turn < room)
+            turn -= room
+            if here.any():
+                current.pending -= np.bincount(shown[here], minlength=count)
+                current.arms.append(shown[here & arrived])
+                current.rewards.append(values[here & arrived])
+        self._samples += int(arrived.sum())
+        self._settle_complete_phases()
+
+    def withdraw(self, arm: int) -> None:
+        """Never suggest or name `arm` again. Its open suggestions still need an answer."""
+        if not 0 <= arm < self.problem.arm_count:
+            raise ValueError(f"arm must be from 0 to {self.problem.arm_count - 1}: {arm}")
+        self._adopt(self._algorithm.withdraw(self._state, arm, self._phases + 1))
+        if self._open:
+            self._open[-1].slots = self._open[-1].issued
+            self._upcoming.clear()
+        self._settle_complete_phases()
+
+    def report(self) -> Report:
+        """Estimates, intervals, evidence and warnings, from the settled phases."""
+        return self._algorithm.report(self._state)
+
+    def forecast(self) -> tuple[int, int] | None:
+        """A range for the further rewards until the close; None while it is too early to say."""
+        return self._algorithm.forecast(self._state)
+
+    def save(self) -> bytes:
+        """Everything needed to go on exactly from here, open suggestions included."""
+        settings = {item.name: getattr(self.problem, item.name) for item in fields(self.problem)}
+        features, count = settings.pop("features"), settings.pop("arm_count")
+        reward = settings.pop("reward")
+        arrays = {
+            "features": count if features is None else features,
+            "state": np.frombuffer(self._algorithm.dump(self._state), dtype=np.uint8),
+        }
+        for index, current in enumerate(self._open):
+            arrays[f"arms{index}"], arrays[f"rewards{index}"] = current.collected()
+            arrays[f"pending{index}"] = current.pending
+        arrays["header"] = json.dumps(
+            {
+                "settings": {**settings, "seed": self._seed},
+                "reward": [type(reward).__name__, {k: float(v) for k, v in asdict(reward).items()}],
+                "counts": [self._phases, self._issued, self._samples],
+                "open": [[item.phase.to_dict(), item.slots, item.issued] for item in self._open],
+            }
+        )
+        return pack(_KIND, _VERSION, arrays)
+
+    @classmethod
+    def restore(cls, saved: bytes) -> "Experiment":
+        """The experiment that `save` stored."""
+        arrays = unpack(_KIND, _VERSION, saved)
+        header, features = json.loads(str(arrays["header"])), arrays["features"]
+        kind, parameters = header["reward"]
+        experiment = cls(
+            features if features.ndim else int(features),
+            _REWARDS[kind](**parameters),
+            **header["settings"],
+        )
+        experiment._adopt(experiment._algorithm.load(arrays["state"].tobytes()))
+        experiment._phases, experiment._issued, experiment._samples = header["counts"]
+        for index, (phase, slots, issued) in enumerate(header["open"]):
+            current = _OpenPhase(Phase.from_dict(phase), slots, arrays[f"pending{index}"], issued)
+            current.arms.append(arrays[f"arms{index}"])
+            current.rewards.append(arrays[f"rewards{index}"])
+            experiment._open.append(current)
+        return experiment
+
+    def _adopt(self, state: Any) -> None:
+        self._state = state
+        self._standing = self._algorithm.standing(state)
+        self._design: Design | None = None
+
+    def _issuing(self) -> _OpenPhase:
+        if self.closed:
+            raise ValueError(f"the experiment has closed ({self.closed_reason})")
+        if self._open and self._open[-1].issued < self._open[-1].slots:
+            return self._open[-1]
+        self._design = self._design or self._algorithm.plan(self._state)
+        phase = self._design.open_phase(self._phases + 1, self._issued, self._seed)
+        if phase is None:
+            raise ValueError(f"{self.problem.algorithm} needs this phase's rewards before the next")
+        self._phases += 1
+        pending = np.zeros(self.problem.arm_count, dtype=np.int64)
+        self._open.append(_OpenPhase(phase, phase.size, pending))
+        return self._open[-1]
+
+    def _settle_complete_phases(self) -> None:
+        while self._open:
+            oldest = self._open[0]
+            if oldest.issued < oldest.slots or oldest.pending.any():
+                return
+            tally = Tally.of(*oldest.collected(), self.problem.reward)
+            self._adopt(self._algorithm.settle(self._state, oldest.phase, tally))
+            self._open.popleft()

@@ -1,0 +1,60 @@
+"""The evidence against each arm, and what it has decided."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from linbai.arrays import BoolArray, FloatArray, IntArray
+
+
+@dataclass(frozen=True)
+class Bets:
+    """One phase's bets: `stake` on each of `arms` trailing its `rival`, and the log `gain`."""
+
+    arms: IntArray
+    rival: IntArray
+    stake: FloatArray
+    gain: FloatArray
+
+    @classmethod
+    def none(cls) -> "Bets":
+        nobody = np.zeros(0, dtype=np.int64)
+        return cls(nobody, nobody, np.zeros(0), np.zeros(0))
+
+
+@dataclass(frozen=True)
+class Account:
+    """Log wealth per arm. An arm is `beaten` once that has reached the threshold.
+
+    `credit` is epsilon times the stakes placed with the present `leader` as rival. An arm is
+    `covered`, no more than epsilon above that leader, once wealth and credit together reach it.
+    """
+
+    log_wealth: FloatArray
+    credit: FloatArray
+    beaten: BoolArray
+    covered: BoolArray
+    leader: int
+
+    @classmethod
+    def opened(cls, arm_count: int, leader: int = -1) -> "Account":
+        zeros, nobody = np.zeros(arm_count), np.zeros(arm_count, dtype=np.bool_)
+        return cls(zeros, zeros, nobody, nobody, leader)
+
+    def after(self, bets: Bets, epsilon: float, log_threshold: float) -> "Account":
+        log_wealth = self.log_wealth.copy()
+        log_wealth[bets.arms] += np.where(self.beaten[bets.arms], 0, bets.gain)
+        beaten = self.beaten | (log_wealth >= log_threshold)
+        credit, covered = self.credit, self.covered
+        if epsilon:
+            credit = credit.copy()
+            credit[bets.arms] += epsilon * bets.stake * (bets.rival == self.leader)
+            covered = covered | (log_wealth + credit >= log_threshold)
+        return Account(log_wealth, credit, beaten, covered, self.leader)
+
+    def led_by(self, leader: int) -> "Account":
+        """Credit earned against one leader says nothing of another."""
+        if leader == self.leader:
+            return self
+        credit, covered = np.zeros_like(self.credit), np.zeros_like(self.covered)
+        return replace(self, credit=credit, covered=covered, leader=leader)

@@ -1,0 +1,92 @@
+"""Running sums per arm over all settled phases."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from linbai.arrays import FloatArray
+from linbai.live.noise import Noise
+from linbai.live.setting import Setting
+from linbai.phase import Phase
+from linbai.tally import Tally
+
+# In standard errors: a first shift of all arms must be beyond doubt, later ones need not be.
+_FIRST_SHIFT, _LATER_SHIFT = 4.5, 2.0
+_RECENT_DECAY = 0.5
+
+
+@dataclass(frozen=True)
+class Observed:
+    """One phase's tally with the count and total of every arm."""
+
+    tally: Tally
+    count: FloatArray
+    total: FloatArray
+
+    @classmethod
+    def of(cls, tally: Tally, arm_count: int) -> "Observed":
+        if len(tally.arm) and not 0 <= tally.arm.min() <= tally.arm.max() < arm_count:
+            raise ValueError(f"a tally's arms must be from 0 to {arm_count - 1}")
+        count = np.bincount(tally.arm, tally.count, arm_count).astype(np.float64)
+        return cls(tally, count, tally.totals(arm_count))
+
+
+@dataclass(frozen=True)
+class History:
+    """`total` is as observed. `mean` follows shifts of all arms, so it is at today's baseline.
+
+    `scatter` is the sum of squared deviations from each arm's own mean, over all arms.
+    `recent` is `served` with older phases fading out.
+    """
+
+    served: FloatArray
+    recent: FloatArray
+    count: FloatArray
+    total: FloatArray
+    mean: FloatArray
+    scatter: float
+    drifting: bool
+
+    @classmethod
+    def empty(cls, arm_count: int) -> "History":
+        zeros = np.zeros(arm_count)
+        return cls(zeros, zeros, zeros, zeros, zeros, scatter=0.0, drifting=False)
+
+    def following_drift(self, setting: Setting, observed: Observed, noise: Noise) -> "History":
+        """Move every mean by this phase's own intercept, where that clearly differs."""
+        both = np.flatnonzero(self.count * observed.count)
+        if not len(both) or not (setting.has_intercept or setting.model == "direct"):
+            return self
+        before, now = self.count[both], observed.count[both]
+        change = observed.total[both] / now - self.mean[both]
+        weight = before * now / (before + now)
+        shift = float(weight @ change / weight.sum())
+        pooled = self.mean[both] + change * now / (before + now)
+        error = np.sqrt(weight @ noise.variance(setting, pooled)) / weight.sum()
+        if abs(shift) < error * (_LATER_SHIFT if self.drifting else _FIRST_SHIFT):
+            return self
+        if setting.bounded and weight.sum() * error < 0.25 * setting.unit * 10 * noise.dispersion:
+            # Too few clicks for the normal approximation to mean anything.
+            return self
+        return replace(self, mean=self.mean + shift, drifting=True)
+
+    def including(self, phase: Phase, observed: Observed) -> "History":
+        tally = observed.tally
+        slots = np.bincount(phase.arms, phase.slots, len(self.count))
+        count = self.count + observed.count
+        change = observed.total - observed.count * self.mean
+        mean = self.mean + change / np.maximum(count, 1)
+        scatter = (
+            tally.scatter.sum()
+            + tally.count @ np.square(tally.total / tally.count - mean[tally.arm])
+            + self.count @ np.square(mean - self.mean)
+        )
+        return History(
+            served=self.served + slots,
+            recent=_RECENT_DECAY * self.recent + slots,
+            count=count,
+            total=self.total + observed.total,
+            mean=mean,
+            scatter=self.scatter + float(scatter),
+            drifting=self.drifting,
+        )

@@ -1,0 +1,40 @@
+"""The live state as plain named arrays."""
+
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+from linbai.archive import pack, unpack
+from linbai.live.state import LiveState
+
+_KIND, _VERSION = "live state", 1
+
+
+def dump(state: LiveState) -> bytes:
+    return pack(_KIND, _VERSION, _flatten(state, ""))
+
+
+def load(stored: bytes, like: LiveState) -> LiveState:
+    """`like` is any state of the same problem; it gives the fields and their shapes."""
+    state: LiveState = _rebuild(unpack(_KIND, _VERSION, stored), like, "")
+    return state
+
+
+def _flatten(record: Any, prefix: str) -> dict[str, Any]:
+    arrays = {}
+    for field in fields(record):
+        name, value = prefix + field.name, getattr(record, field.name)
+        arrays.update(_flatten(value, f"{name}.") if is_dataclass(value) else {name: value})
+    return arrays
+
+
+def _rebuild(arrays: dict[str, Any], like: Any, prefix: str) -> Any:
+    values = {}
+    for field in fields(like):
+        name, model = prefix + field.name, getattr(like, field.name)
+        if is_dataclass(model):
+            values[field.name] = _rebuild(arrays, model, f"{name}.")
+        elif name not in arrays or arrays[name].shape != getattr(model, "shape", ()):
+            raise ValueError(f"the saved state belongs to another experiment: {name} differs")
+        else:
+            values[field.name] = arrays[name] if arrays[name].ndim else arrays[name].item()
+    return type(like)(**values)
