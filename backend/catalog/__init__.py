@@ -3,7 +3,7 @@
 from backend.catalog.encoding import Encoded, EncodedColumn, encode
 from backend.catalog.errors import CatalogError, Notice
 from backend.catalog.outcomes import Outcomes, read_outcomes
-from backend.catalog.reader import MAX_CATALOG_BYTES, Catalog, Column, read_catalog
+from backend.catalog.reader import MAX_CATALOG_BYTES, Catalog, Column, parse_roles, read_catalog
 from backend.catalog.vocabulary import ROLES, Role
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "Outcomes",
     "Role",
     "encode",
+    "parse_roles",
     "read_catalog",
     "read_outcomes",
 ]

@@ -12,6 +12,12 @@ from backend.catalog.numbers import DecimalMark, Reading, to_numbers
 from backend.catalog.table import Cell, Values, composed, text_of
 from backend.catalog.vocabulary import Role, words
 
+# The API's limits on one arm, checked here where the line is known.
+MAX_ID = 256
+MAX_TEXT = 1_000
+MAX_MAGNITUDE = 1e50
+MAX_PAYLOAD_BYTES = 16_384
+
 _ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d\d", re.IGNORECASE)
 
 
@@ -23,6 +29,8 @@ def to_ids(values: Values) -> list[str]:
             raise values.table.error(values.lines[row], problem)
         if isinstance(values.cells[row], list | dict):
             raise values.error(row, "cannot be an id; use text or a whole number")
+        if len(text) > MAX_ID:
+            raise values.error(row, f"is too long for an id, of at most {MAX_ID} characters")
         if first_row.setdefault(text, row) != row:
             raise values.error(
                 row,
@@ -35,7 +43,11 @@ def to_ids(values: Values) -> list[str]:
 
 
 def to_names(values: Values) -> list[str]:
-    return [" ".join(composed(text).split()) for text in values.texts]
+    names = [" ".join(composed(text).split()) for text in values.texts]
+    if long := [row for row, name in enumerate(names) if len(name) > MAX_TEXT]:
+        detail = f"was cut to {MAX_TEXT:,} characters, first on {values.place(long[0])}"
+        values.warn("shortened", detail)
+    return [name[:MAX_TEXT] for name in names]
 
 
 def to_feature(
@@ -45,16 +57,20 @@ def to_feature(
     decimal: DecimalMark | None,
     elsewhere: DecimalMark | None,
 ) -> list[Any]:
-    if role == "vector":
-        return to_vectors(values)
-    if role == "tags":
-        return to_tags(values)
-    advice = "correct it, leave it empty, or give the column another role, such as category"
-    feature: list[Any] = (
-        to_categories(values)
-        if role == "category"
-        else to_numbers(values, readings, decimal=decimal, elsewhere=elsewhere, advice=advice)
-    )
+    feature: list[Any]
+    if role == "number":
+        advice = "correct it, leave it empty, or give the column another role, such as category"
+        feature = to_numbers(values, readings, decimal=decimal, elsewhere=elsewhere, advice=advice)
+    elif role == "category":
+        feature = to_categories(values)
+    else:
+        feature = to_tags(values) if role == "tags" else to_vectors(values)
+    for row, value in enumerate(feature):
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, str) and len(item) > MAX_TEXT:
+                raise values.error(row, f"is too long for a label, of {MAX_TEXT:,} characters")
+            if isinstance(item, float) and abs(item) > MAX_MAGNITUDE:
+                raise values.error(row, f"is beyond the limit of ±{MAX_MAGNITUDE:g}")
     if missing := [row for row, value in enumerate(feature) if value is None]:
         values.warn(
             "missing_values",
@@ -69,28 +85,47 @@ def gather_features(features: list[tuple[Values, Role, list[Any]]], arms: int) -
     if len(features) == 1 and features[0][1] == "vector":
         return features[0][2]
     gathered: list[dict[str, Any]] = [{} for _ in range(arms)]
+    taken: set[str] = set()
     for values, role, cells in features:
         key = values.table.keys[values.column]
+        keys = [f"{key}[{at}]" for at in range(len(cells[0]))] if role == "vector" else [key]
+        if clash := taken.intersection(keys):
+            raise CatalogError(f"two features are called {quoted(clash.pop())}; rename one")
+        taken.update(keys)
         for own, cell in zip(gathered, cells, strict=True):
-            named = {key: cell}
             if role == "vector":
-                named = {f"{key}[{position}]": entry for position, entry in enumerate(cell)}
-            if clash := named.keys() & own.keys():
-                raise CatalogError(f"two features are called {quoted(clash.pop())}; rename one")
-            if cell is not None:
-                own.update(named)
+                own.update(zip(keys, cell, strict=True))
+            elif cell is not None:
+                own[key] = cell
     return gathered
 
 
-def gather_payloads(columns: list[Values], arms: int) -> list[dict[str, Any]]:
-    payloads: list[dict[str, Any]] = [{} for _ in range(arms)]
+def gather_payloads(columns: list[Values], arms: int) -> list[Any]:
+    """Each arm's `payload`. A column that is itself called payload gives its fields."""
+    payloads: list[Any] = [{} for _ in range(arms)]
+    sizes = [0] * arms
     for values in columns:
         key, whole = values.table.keys[values.column], words(values.label) == "payload"
-        for payload, cell, text in zip(payloads, values.cells, values.texts, strict=True):
-            if whole and (fields := _as_object(text)):
-                payload.update(fields)
-            elif text:
-                payload[key] = _storable(cell)
+        dropped = []
+        for row, text in enumerate(values.texts):
+            if not text:
+                continue
+            fields = _as_object(text) if whole else None
+            addition = fields or {key: _storable(values.cells[row])}
+            size = len(json.dumps(addition, ensure_ascii=False).encode())
+            if sizes[row] + size > MAX_PAYLOAD_BYTES:
+                dropped.append(row)
+            elif whole and not fields and len(columns) == 1:
+                payloads[row] = addition[key]
+            else:
+                payloads[row].update(addition)
+                sizes[row] += size
+        if dropped:
+            values.warn(
+                "shortened",
+                f"was left out of {len(dropped):,} payloads, which hold {MAX_PAYLOAD_BYTES:,} "
+                f"bytes, first on {values.place(dropped[0])}",
+            )
     return payloads
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from backend.catalog.errors import CatalogError
+from backend.catalog.errors import CatalogError, Notice
 from backend.catalog.layout import PREVIEW_ROWS, is_blank, lay_out
 from backend.catalog.table import Row, Source, Table
 from backend.catalog.vocabulary import is_heading
@@ -27,15 +27,20 @@ def read_delimited(text: str, encoding: str) -> Table:
         separator, text = hint[1], text[hint.end() :]
     else:
         separator = max(SEPARATORS, key=lambda candidate: _fit(text, candidate))
-    rows = _rows(text, separator, quotes=_uses_quotes(text, separator))
-    return lay_out(rows, Source("tsv" if separator == "\t" else "csv", encoding, separator))
+    source = Source("tsv" if separator == "\t" else "csv", encoding, separator)
+    stray_quote = _stray_quote(text, separator)
+    table = lay_out(_rows(text, separator, quotes=stray_quote is None), source)
+    if stray_quote is not None:
+        detail = f"line {stray_quote} has an unpaired quotation mark, so all were kept as text"
+        table.warnings.append(Notice("stray_quote", detail))
+    return table
 
 
 def _fit(text: str, separator: str) -> tuple[bool, int, bool]:
     """Whether a separator uncovers a header, and how many rows it splits evenly."""
     rows: list[list[str]] = []
     with suppress(CatalogError):
-        lenient = (row.cells for row in _rows(text, separator, strict=False))
+        lenient = (row.cells for row in _rows(text[: 2 * MAX_LINE], separator, strict=False))
         rows.extend(islice((cells for cells in lenient if not is_blank(cells)), PREVIEW_ROWS))
     split = [cells for cells in rows if len(cells) > 1]
     headed = any(is_heading(cell) for cells in split[:30] for cell in cells[:100])
@@ -50,16 +55,15 @@ def _is_one_heading(cell: str) -> bool:
     return is_heading(cell) and not any(separator in cell for separator in SEPARATORS)
 
 
-def _uses_quotes(text: str, separator: str) -> bool:
-    """Many TSV writers never quote, so that a value may begin with a quotation mark."""
-    if separator in ",;" or '"' not in text:
-        return True
-    try:
-        for _ in _rows(text, separator):
-            pass
-    except CatalogError:
-        return False
-    return True
+def _stray_quote(text: str, separator: str) -> int | None:
+    """The line that shows a file not to quote its cells, as many TSV writers do not."""
+    if separator not in ",;" and '"' in text:
+        try:
+            for _ in _rows(text, separator):
+                pass
+        except CatalogError as error:
+            return error.line
+    return None
 
 
 def _rows(text: str, separator: str, *, quotes: bool = True, strict: bool = True) -> Iterator[Row]:

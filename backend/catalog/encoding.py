@@ -148,17 +148,19 @@ def _common_kind(feature: str, values: dict[int, Any]) -> str:
 
 
 def _kind(value: object) -> str | None:
+    if _is_number(value):
+        return "a number"
     if isinstance(value, bool):
         return "a boolean"
     if isinstance(value, str):
         return "a string"
     if isinstance(value, Sequence) and all(isinstance(tag, str) for tag in value):
         return "a list of strings"
-    return "a number" if _is_number(value) else None
+    return None
 
 
 def _is_number(value: object) -> bool:
-    if isinstance(value, bool) or not isinstance(value, int | float):
+    if isinstance(value, bool) or not isinstance(value, (int, float)):
         return False
     try:
         return math.isfinite(value)

@@ -9,13 +9,12 @@ from statistics import median_high
 from backend.catalog.errors import CatalogError, Notice, quoted
 from backend.catalog.numbers import looks_numeric
 from backend.catalog.table import MAX_COLUMNS, Cell, Row, Source, Table, composed, text_of
-from backend.catalog.vocabulary import is_heading
+from backend.catalog.vocabulary import is_heading, is_id_name, is_sure_heading
 
 PREVIEW_ROWS = 100
 _MAX_TITLE_ROWS = 30
 _MAX_FOOTER_ROWS = 5
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe:?|gesamt:?|totale:?", re.IGNORECASE)
-_UNIT = re.compile(r"\(.*\)|\[.*\]")
 
 
 class MissingHeaderError(CatalogError):
@@ -25,7 +24,10 @@ class MissingHeaderError(CatalogError):
 
 
 def is_blank(cells: list[Cell]) -> bool:
-    return not any(cell.strip() if isinstance(cell, str) else cell is not None for cell in cells)
+    try:
+        return not "".join(cells).strip()
+    except TypeError:  # Only a workbook has cells that are not text, and they are not empty.
+        return False
 
 
 def lay_out(grid: Iterator[Row], source: Source) -> Table:
@@ -58,7 +60,7 @@ def lay_out(grid: Iterator[Row], source: Source) -> Table:
 
     _name_columns(table, header)
     body = preview[position + 1 :]
-    if body and _holds_units(texts[position + 1], texts[position + 2 :]):
+    if body and _holds_units(table.names, texts[position + 1], texts[position + 2 :]):
         _note_skipped(table, body.pop(0), "a row of units")
     table.rows = _checked(table, _without_footer(table, chain(body, rows)), header)
     return table
@@ -66,6 +68,8 @@ def lay_out(grid: Iterator[Row], source: Source) -> Table:
 
 def _header_position(texts: list[list[str]]) -> int:
     filled = [sum(map(bool, row)) for row in texts]
+    if texts[0][0] == "" and all(texts[0][1:]) and len(texts[0]) == 2:
+        filled[0] = 2  # A data frame of one column, whose index has no name.
     usual = median_high(filled)
     # A header may leave an index column unnamed. Titles and export details fill a cell or two.
     wide = [row for row, count in enumerate(filled) if count >= min(usual, max(3, usual - 1))]
@@ -73,7 +77,12 @@ def _header_position(texts: list[list[str]]) -> int:
         (row for row in wide if filled[row] > 2 and any(map(looks_numeric, texts[row]))), len(texts)
     )
     reach = min(first_numbers + 1, _MAX_TITLE_ROWS)
-    headed = [row for row, cells in enumerate(texts[:reach]) if any(map(is_heading, cells))]
+    first_full = filled.index(usual)
+    headed = [
+        row
+        for row, cells in enumerate(texts[:reach])
+        if any(map(is_heading if row <= first_full else is_sure_heading, cells))
+    ]
     return next((row for row in headed if row in wide), headed[-1] if headed else wide[0])
 
 
@@ -90,11 +99,19 @@ def _example_header(width: int, source: Source) -> str:
     return quoted((source.separator or ", ").join(names))
 
 
-def _holds_units(first: list[str], rest: list[list[str]]) -> bool:
-    def bracketed(row: list[str]) -> bool:
-        return all(_UNIT.fullmatch(text) and not looks_numeric(text) for text in row if text)
+def _holds_units(names: list[str], first: list[str], rest: list[list[str]]) -> bool:
+    """Whether the row under the header has no id, and only a word or sign above numbers."""
 
-    return bool(rest) and bracketed(first) and not any(map(bracketed, rest))
+    def above_numbers(column: int) -> bool:
+        return any(looks_numeric(row[column]) for row in rest if column < len(row))
+
+    filled = [column for column, text in enumerate(first) if text]
+    ids = [column for column, name in enumerate(names) if is_id_name(name)]
+    return (
+        bool(ids)
+        and set(ids).isdisjoint(filled)
+        and all(above_numbers(column) and not looks_numeric(first[column]) for column in filled)
+    )
 
 
 def _name_columns(table: Table, header: Row) -> None:

@@ -18,7 +18,7 @@ _MISSING = re.compile(
 _INFINITE = re.compile(r"[-+]?(inf|infinity|∞)", re.IGNORECASE)
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪฿]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN)"
 _IS_CURRENCY = re.compile(_CURRENCY)
-_PLAIN = re.compile(r"-?(?:[0-9]{1,15}|(?:0|[0-9]{4,15})\.[0-9]+|[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,}))")
+_PLAIN = re.compile(r"-?([0-9]+)(?:\.([0-9]+))?")
 _WRITTEN = re.compile(
     rf"(?P<sign>[-+]?) ?(?P<currency>{_CURRENCY})? ?(?P<inner_sign>-?)"
     r"(?P<digits>[0-9][0-9.,' ]*+|[.,][0-9]+)(?P<exponent>[eE][-+]?[0-9]+)?"
@@ -62,9 +62,12 @@ def looks_numeric(text: str) -> bool:
 def read_number(text: str) -> Reading | None:
     if len(text) > 400:
         return None
-    if _PLAIN.fullmatch(text):
-        value = float(text)
-        return Reading(value, None if "." in text else value)
+    if plain := _PLAIN.fullmatch(text):
+        value, (whole, decimals) = float(text), plain.groups()
+        if decimals is None:
+            return Reading(value, value)
+        grouped = len(decimals) == 3 and len(whole) <= 3 and whole[0] != "0"
+        return Reading(value, float(text.replace(".", "")) if grouped else None)
     text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
     bracketed = text[:1] == "(" and text[-1:] == ")"
     parts = _WRITTEN.fullmatch(text[1:-1] if bracketed else text)
@@ -107,6 +110,8 @@ def proven_mark(columns: Iterable[list[Reading | None]]) -> DecimalMark | None:
 
 def odd_unit(readings: list[Reading | None]) -> int | None:
     """The first row whose unit is not the column's. Only a currency may be left out."""
+    if not any(reading.unit for reading in readings if reading):
+        return None
     units = [(row, reading.unit) for row, reading in enumerate(readings) if reading]
     if any(_is_currency(unit) for _, unit in units):
         units = [(row, unit) for row, unit in units if unit]
@@ -140,7 +145,7 @@ def to_numbers(
             why = "as asked" if decimal or proof is None else f"as on {values.place(proof)}"
             raise values.error(row, f"is not a number with {quoted(mark)} as decimal mark, {why}")
         if number is not None and not math.isfinite(number):
-            raise values.error(row, "is not a finite number; correct it, or leave it empty")
+            raise values.error(row, "is not a finite number; correct it")
         numbers.append(number)
     return numbers
 

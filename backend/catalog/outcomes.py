@@ -16,8 +16,8 @@ from backend.catalog.numbers import DecimalMark, Reading, readings_of, to_number
 from backend.catalog.table import Cell, Row, Table, Values, text_of
 from backend.catalog.vocabulary import is_id_name, words
 
-MAX_OUTCOMES_BYTES = 256 * 2**20
-_MAX_LINES = 10_000_000
+MAX_OUTCOMES_BYTES = 128 * 2**20
+_MAX_LINES = 5_000_000
 _MAX_COUNT = 10**12
 _SAMPLE_ROWS = 5_000
 
@@ -202,12 +202,14 @@ def _rewards(values: Values, decimal: DecimalMark | None) -> list[float]:
 
 
 def _counts(values: Values) -> list[int]:
+    # A count is whole, so `1,200` and `1.200` are both twelve hundred. So is `1.000` a thousand,
+    # unless every count is printed with three decimals.
+    padded = values.table.source.separator != ";" and all(t.endswith(".000") for t in values.texts)
     counts = []
     for row, reading in enumerate(readings_of(values)):
-        # A count is whole, so `1,200` and `1.200` are both twelve hundred.
         options = (reading.with_point, reading.with_comma) if reading and not reading.unit else ()
         whole = [n for n in options if n is not None and 0 <= n <= _MAX_COUNT and n.is_integer()]
         if not whole:
             raise values.error(row, f"is not a whole number from 0 to {_MAX_COUNT:,}")
-        counts.append(int(max(whole)))
+        counts.append(int(min(whole) if padded else max(whole)))
     return counts

@@ -1,6 +1,6 @@
 """A catalog file as arms, with a report of what each column became."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -63,14 +63,14 @@ def read_catalog(
     table, rows = _read_rows(data, sheet)
     columns = [Values.of(table, rows, column) for column in range(len(table.names))]
     guesses = _chosen_roles(table, id, name, roles or {})
-    only = None if features is None else {table.find(n, option="features") for n in features}
+    only = None if features is None else table.find_all(features, option="features")
     readings = [readings_of(values) for values in columns]
     _guess_the_rest(columns, readings, guesses, only)
 
     def having(*wanted: Role) -> list[Values]:
         return [values for values in columns if guesses[values.column].role in wanted]
 
-    ids = _ids(table, having("id") or having("name"), len(rows))
+    ids = _ids(table, having("id"), having("name"), len(rows))
     elsewhere = proven_mark(readings[values.column] for values in having("number"))
     cells = {
         c: to_feature(columns[c], guesses[c].role, readings[c], decimal, elsewhere)
@@ -86,13 +86,27 @@ def read_catalog(
     }
     advice = advise(ids, encode(parts["features"]).matrix)
     return Catalog(
-        arms=[{key: own[i] for key, own in parts.items() if own[i]} for i in range(len(rows))],
+        arms=[
+            {key: own[i] for key, own in parts.items() if own[i] not in ("", {})}
+            for i in range(len(rows))
+        ],
         columns=[
             _report(v, guesses[v.column]) for v in columns if table.names[v.column] or v.filled
         ],
         warnings=table.warnings + advice,
         source=table.source,
     )
+
+
+def parse_roles(pairs: Iterable[str]) -> dict[str, str]:
+    """`roles` from texts such as `zip=category`, as a query or a command line has them."""
+    roles = {}
+    for pair in pairs:
+        column, equals, role = pair.rpartition("=")
+        if not equals:
+            raise CatalogError(f"{quoted(pair)} must be COLUMN=ROLE", field="role")
+        roles[column] = role.strip().lower()
+    return roles
 
 
 def _read_rows(data: bytes, sheet: str | None) -> tuple[Table, list[Row]]:
@@ -126,8 +140,8 @@ def _chosen_roles(
         role = next((role for role in ROLES if role == wanted), None)
         if role is None:
             message = f"{quoted(wanted)} is not a role; choose from {', '.join(ROLES)}"
-            raise CatalogError(message, field="roles")
-        chosen[table.find(label, option="roles")] = Guess(role, _CHOSEN)
+            raise CatalogError(message, field="role")
+        chosen[table.find(label, option="role")] = Guess(role, _CHOSEN)
     picks: dict[Role, str | None] = {"name": name, "id": id}
     for role, pick in picks.items():
         if pick is not None:
@@ -135,7 +149,7 @@ def _chosen_roles(
         holders = [table.label(column) for column, guess in chosen.items() if guess.role == role]
         if len(holders) > 1:
             message = f"only one column can be the {role}, not {' and '.join(map(quoted, holders))}"
-            raise CatalogError(message, field="roles")
+            raise CatalogError(message, field="role")
     return chosen
 
 
@@ -174,12 +188,13 @@ def _guess_the_rest(
         guesses[spare.pop(0)] = Guess("name", ALL_DIFFERENT)
 
 
-def _ids(table: Table, candidates: list[Values], arms: int) -> list[str]:
-    if candidates:
-        return to_ids(candidates[0])
-    detail = "no column looks like an id, so the arms are numbered from 1; `id` picks a column"
+def _ids(table: Table, ids: list[Values], names: list[Values], arms: int) -> list[str]:
+    if ids:
+        return to_ids(ids[0])
+    instead = "the names serve as ids" if names else "the arms are numbered from 1"
+    detail = f"no column looks like an id, so {instead}; choose a column as the id if one is"
     table.warnings.append(Notice("no_id", detail))
-    return [str(number + 1) for number in range(arms)]
+    return to_ids(names[0]) if names else [str(number + 1) for number in range(arms)]
 
 
 def _fit_within_limits(

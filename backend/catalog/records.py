@@ -4,18 +4,19 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
-from backend.catalog.errors import CatalogError, listed, quoted
+from backend.catalog.errors import CatalogError, Notice, listed, quoted
 from backend.catalog.table import MAX_COLUMNS, Cell, Row, Source, Table, text_of
 from backend.catalog.vocabulary import Role
 
-_START = re.compile(r'(//.*\s*)*(\{|\[\s*([\[\]{"\d]|$))')
+_START = re.compile(r'(?://[^\r\n]*+\s*+)*+(\{|\[\s*([\[\]{"\d]|$))')
 _GAP = re.compile(r"(?:[\s,]+|//[^\r\n]*)*+")
 _LIST_KEYS = ("arms", "items", "data", "results", "records", "rows", "products")
 _MAX_DEPTH = 20
 # Parsed, a list or an object takes some fifty times the space of its brackets.
-_MAX_CONTAINERS = 2_000_000
+_MAX_CONTAINERS = 1_000_000
 
 
 def looks_like_json(start: str) -> bool:
@@ -25,19 +26,20 @@ def looks_like_json(start: str) -> bool:
 def read_records(text: str, encoding: str) -> Table:
     if text.count("{") + text.count("[") > _MAX_CONTAINERS:
         raise CatalogError(f"the file has more than {_MAX_CONTAINERS:,} JSON lists and objects")
-    documents = list(_documents(text.replace("\r\n", "\n").replace("\r", "\n")))
-    if len(documents) == 1:
-        table = Table(Source("json", encoding), [], [], iter(()), [], "record")
-        records = list(enumerate(_unwrapped(documents[0][1]), start=1))
-    else:
-        table = Table(Source("jsonl", encoding), [], [], iter(()), [])
-        records = documents
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    records = list(islice(_documents(text), _MAX_CONTAINERS + 1))
+    table = Table(Source("jsonl", encoding), [], [], iter(()), [])
+    if len(records) == 1:
+        table.source, table.unit = Source("json", encoding), "record"
+        items = _unwrapped(records[0][1], table.warnings)
+        records = list(enumerate(items[: _MAX_CONTAINERS + 1], start=1))
+    if len(records) > _MAX_CONTAINERS:
+        raise CatalogError(f"the file has more than {_MAX_CONTAINERS:,} records")
 
     columns: dict[str, int] = {}
-    flat = []
     for line, record in records:
-        cells = {}
-        for name, key, cell, role in _fields(table, line, record):
+        _check(table, line, record)
+        for name, key, _, role in _fields(record):
             if name not in columns:
                 if len(columns) == MAX_COLUMNS:
                     raise table.error(line, f"more than the limit of {MAX_COLUMNS:,} keys")
@@ -46,13 +48,16 @@ def read_records(text: str, encoding: str) -> Table:
                 table.keys.append(key)
             if role is not None:
                 table.declared.setdefault(columns[name], role)
-            cells[name] = cell
-        flat.append((line, cells))
     # `features.year` is stored as `year`, unless the record has a `year` of its own.
     for column, key in enumerate(table.keys):
         if key != table.names[column] and key in columns and key not in ("id", "name"):
             table.keys[column] = table.names[column]
-    table.rows = (Row(line, [cells.get(name) for name in columns]) for line, cells in flat)
+
+    def cells_of(record: Any) -> list[Cell]:
+        cells = {name: cell for name, _, cell, _ in _fields(record)}
+        return [cells.get(name) for name in columns]
+
+    table.rows = (Row(line, cells_of(record)) for line, record in records)
     return table
 
 
@@ -87,7 +92,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return result
 
 
-def _unwrapped(document: Any) -> list[Any]:
+def _unwrapped(document: Any, warnings: list[Notice]) -> list[Any]:
     """The records of a list, of an object that wraps a list, or of an object keyed by id."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
@@ -100,20 +105,26 @@ def _unwrapped(document: Any) -> list[Any]:
     if len(lists) > 1:
         raise CatalogError(f"the JSON holds several lists, {listed(lists)}; keep one")
     if lists:
+        if others := [key for key in document if key != lists[0]]:
+            detail = f"the list {quoted(lists[0])} was read, and not {listed(others)}"
+            warnings.append(Notice("other_keys", detail))
         return list(document[lists[0]])
     if all(isinstance(value, dict) for value in document.values()):
         return [{"id": key, **value} for key, value in document.items()]
     return [document]
 
 
-def _fields(table: Table, line: int, record: Any) -> Iterator[tuple[str, str, Cell, Role | None]]:
+def _check(table: Table, line: int, record: Any) -> None:
+    if not isinstance(record, dict | str):
+        raise table.error(line, 'expected an object such as {"id": "a", "price": 9.5}')
+    if isinstance(record, dict) and _too_deep(record, _MAX_DEPTH):
+        raise table.error(line, f"nested more than {_MAX_DEPTH} levels deep")
+
+
+def _fields(record: dict[str, Any] | str) -> Iterator[tuple[str, str, Cell, Role | None]]:
     """Each field's column name, its key in an arm, its value, and the role that it declares."""
     if isinstance(record, str):
         record = {"id": record}
-    if not isinstance(record, dict):
-        raise table.error(line, 'expected an object such as {"id": "a", "price": 9.5}')
-    if _too_deep(record, _MAX_DEPTH):
-        raise table.error(line, f"nested more than {_MAX_DEPTH} levels deep")
     for raw, value in record.items():
         name = text_of(raw)
         if not isinstance(value, dict) or name == "payload":

@@ -5,7 +5,9 @@ from collections import Counter
 from typing import NamedTuple
 
 from backend.catalog import vocabulary
+from backend.catalog.encoding import MAX_CELLS
 from backend.catalog.errors import quoted
+from backend.catalog.labels import truth_of
 from backend.catalog.lists import is_bracketed, read_vector, split_tags, tag_separator
 from backend.catalog.numbers import Reading, is_missing, odd_unit
 from backend.catalog.table import Values
@@ -21,6 +23,8 @@ _DATE = re.compile(
     r"|[a-z]{3,9}\.? \d\d?, \d{4})([ T]\d\d?:\d\d.*)?",
     re.IGNORECASE,
 )
+# Days since 1900, as a spreadsheet stores a date.
+_DAY_NUMBER = re.compile(r"[1-5]\d{4}(\.\d+)?")
 _INDEX_NAME = re.compile(r"|unnamed_\d+|index|idx|row|row_number|no|nr")
 # Up to this many levels, one repeat makes a category; beyond it, levels must average two arms.
 _FEW_LEVELS = 12
@@ -40,9 +44,15 @@ def guess_id(columns: list[Values]) -> Values | None:
     candidates = [values for values in columns if is_id_name(values.label) and values.filled]
     candidates.sort(key=lambda values: words(values.label) not in ("arm", "sku", "variant_id"))
     # A column with a few repeats is still the id, and the repeats are the error to report.
-    return next((values for values in candidates if _mostly_distinct(values)), None) or next(
-        (values for values in candidates if values.column == 0), None
-    )
+    if found := next(filter(_mostly_distinct, candidates), None):
+        return found
+    first = next((values for values in columns if values.filled), None)
+    if first is None or any(first.table.names[: first.column]):
+        return None
+    name, unique = first.table.names[first.column], len(set(first.filled)) == len(first.texts)
+    # A data frame is saved with its index first, under no name.
+    serial = ending(name) in vocabulary.SERIAL_ENDINGS if name else not _counts_rows(first)
+    return first if first in candidates or (unique and serial) else None
 
 
 def guess_name(columns: list[Values]) -> Values | None:
@@ -74,7 +84,9 @@ def _not_a_feature(values: Values, filled: list[str]) -> Guess | None:
     if not name:
         values.warn("unnamed_column", f"has values such as {quoted(filled[0])} but no header")
         return Guess("ignored", "no header")
-    if words(name) == "payload" or any(_is_nested(cell) for cell in values.cells):
+    if words(name) == "payload" or (
+        values.table.source.format.startswith("json") and any(map(_is_nested, values.cells))
+    ):
         return Guess("payload", "structured data")
     if is_id_name(name) and not _repeats_enough(filled, few=0):
         return Guess("payload", "a further id")
@@ -84,6 +96,8 @@ def _not_a_feature(values: Values, filled: list[str]) -> Guess | None:
         sample = filled[:200]
         if 2 * sum(bool(pattern.fullmatch(text[:500])) for text in sample) > len(sample):
             return Guess("payload", reason)
+    if ending(name) in vocabulary.DATE_ENDINGS and all(map(_DAY_NUMBER.fullmatch, filled)):
+        return Guess("payload", "dates")
     if len(set(values.texts)) == 1:
         return Guess("payload", "the same for every arm")
     return None
@@ -93,13 +107,14 @@ def _as_list(values: Values, readings: list[Reading | None], feature: bool) -> G
     last_word, filled = ending(values.label), values.filled
     called_tags = last_word in vocabulary.TAG_ENDINGS
     called_vector = last_word in vocabulary.VECTOR_ENDINGS
-    mostly_numbers = 2 * sum(map(bool, readings)) > sum(not is_missing(text) for text in filled)
+    mostly_numbers = sum(map(bool, readings)) > len(_other_than_numbers(values, readings))
     if mostly_numbers and not called_vector:
         return None
 
     vectors = [vector for text in filled[:200] if (vector := read_vector(text))]
     lengths = set(map(len, vectors))
-    if not called_tags and 2 * len(vectors) > len(filled[:200]) and lengths != {1}:
+    several = lengths != {1} or (called_vector and is_bracketed(filled[0]))
+    if several and not called_tags and 2 * len(vectors) > len(filled[:200]):
         fractions = any(not entry.is_integer() for vector in vectors for entry in vector)
         # `3|17` beside `4` are the numbers of tags, and `030 1234` is a telephone number.
         even = len(lengths) == 1 and (is_bracketed(filled[0]) or not _has_padded_digits(filled))
@@ -112,6 +127,8 @@ def _as_list(values: Values, readings: list[Reading | None], feature: bool) -> G
     as_lists = all(text[0] == "[" and is_bracketed(text) for text in filled)
     if not (separator or as_lists):
         return None
+    if sum(text.count(separator or ",") for text in filled) > MAX_CELLS:
+        return None  # More tags than any matrix could hold.
     tags = [own for own in split_tags(values) if own]
     uses = Counter(tag for own in tags for tag in set(own))
     shared = sum(uses.values()) > len(uses)
@@ -127,12 +144,12 @@ def _as_list(values: Values, readings: list[Reading | None], feature: bool) -> G
 
 
 def _as_number(values: Values, readings: list[Reading | None], feature: bool) -> Guess | None:
-    present = [row for row, text in enumerate(values.texts) if not is_missing(text)]
-    texts = [values.texts[row] for row in present]
-    other = [row for row in present if readings[row] is None]
-    if 2 * len(other) > len(present) or len(other) == len(present):
+    other = _other_than_numbers(values, readings)
+    numbers = [text for text, reading in zip(values.texts, readings, strict=True) if reading]
+    if len(other) > len(numbers) or not numbers:
         return None
 
+    texts = numbers + [values.texts[row] for row in other]
     if code := _sign_of_code(values, texts):
         role: Role = "category" if feature or _repeats_enough(texts) else "payload"
         values.warn(
@@ -146,7 +163,7 @@ def _as_number(values: Values, readings: list[Reading | None], feature: bool) ->
         # Sizes and age ratings mix numbers with words. One word among amounts is a slip.
         uses = Counter(texts)
         levels = _repeats_enough(texts, few=0) and all(uses[values.texts[row]] > 1 for row in other)
-        if levels or not other or 2 * len(other) == len(present):
+        if levels or not other or len(other) == len(numbers):
             guess = _as_text(values, values.filled, feature)
             values.warn(
                 "mixed_values",
@@ -164,14 +181,23 @@ def _as_number(values: Values, readings: list[Reading | None], feature: bool) ->
 def _as_text(values: Values, filled: list[str], feature: bool) -> Guess:
     levels = [text.casefold() for text in filled]
     wordy = sum(len(text.split()) for text in filled) > 6 * len(filled)
-    marks_some = len(set(levels)) == 1
-    if feature or marks_some or _repeats_enough(levels, few=0 if wordy else _FEW_LEVELS):
+    few = 0 if wordy else _FEW_LEVELS
+    if (
+        feature
+        or all(truth_of(text) is not None for text in filled)
+        or _repeats_enough(levels, few)
+    ):
         return Guess("category", "labels that repeat")
     if wordy:
         return Guess("payload", "free text")
     if len(set(filled)) == len(values.texts):
         return Guess("payload", ALL_DIFFERENT)
     return Guess("payload", "labels that seldom repeat")
+
+
+def _other_than_numbers(values: Values, readings: list[Reading | None]) -> list[int]:
+    rows = (row for row, reading in enumerate(readings) if reading is None)
+    return [row for row in rows if not is_missing(values.texts[row])]
 
 
 def _sign_of_code(values: Values, texts: list[str]) -> str | None:

@@ -3,8 +3,9 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from backend.catalog.errors import CatalogError, Notice, listed, quoted
@@ -53,6 +54,11 @@ class Table:
     def label(self, column: int) -> str:
         return self.names[column] or self.keys[column]
 
+    def find_all(self, names: Iterable[str], *, option: str) -> set[int]:
+        """The columns in `names`, of which each is a column's name or several with commas."""
+        split = ([name] if name in self.names else name.split(",") for name in names)
+        return {self.find(part, option=option) for parts in split for part in parts if part}
+
     def find(self, name: str, *, option: str) -> int:
         """The column that a user means by `name`, whatever its case and spacing."""
         labels = [self.label(column) for column in range(len(self.names))]
@@ -68,7 +74,7 @@ class Table:
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Values:
     """One column's cells, with the means to say where each came from."""
 
@@ -87,12 +93,13 @@ class Values:
     def label(self) -> str:
         return self.table.label(self.column)
 
-    @property
+    @cached_property
     def filled(self) -> list[str]:
         return [text for text in self.texts if text]
 
     def describe(self, row: int) -> str:
-        return f"{quoted(self.texts[row])} in column {quoted(self.label)}"
+        cell = quoted(self.texts[row]) if self.texts[row] else "the empty cell"
+        return f"{cell} in column {quoted(self.label)}"
 
     def place(self, row: int) -> str:
         return f"{self.table.unit} {self.lines[row]}"

@@ -30,7 +30,10 @@ CODE_ENDINGS = _names(
 )
 TAG_ENDINGS = _names("tags genres categories keywords labels topics")
 VECTOR_ENDINGS = _names("features vector embedding embeddings vec emb")
-PROSE_ENDINGS = _names("description notes note summary comment comments overview plot synopsis")
+PROSE_ENDINGS = _names("description notes note summary comment comments remarks overview synopsis")
+DATE_ENDINGS = _names("date at on released created updated published added")
+# These say id only of a first column, in a file that has no other.
+SERIAL_ENDINGS = _names("no nr number nummer artikelnummer ref reference item product variant code")
 
 # First words of an id's name, when it is not an arm's.
 OTHER_SUBJECTS = _names("user customer visitor session suggestion order event rating review")
@@ -55,10 +58,17 @@ def is_id_name(name: str) -> bool:
 
 
 def is_heading(text: str) -> bool:
-    """Whether a cell says what a header would say, and a row of data would not."""
-    if len(text) > 40 or any(character.isdigit() for character in text):
+    """Whether a cell says what a header would say."""
+    return is_sure_heading(text) or (
+        len(text) <= 40 and words(text) in (*IDS, *NAMES, "reward", "rating", "mean")
+    )
+
+
+def is_sure_heading(text: str) -> bool:
+    """Whether a row of data would not say it too, as it might say `Key` or `Door handle`."""
+    if len(text) > 40 or any(character.isdigit() or character in ",;|\t" for character in text):
         return False
-    return is_id_name(text) or words(text) in (*NAMES, "reward", "rating", "mean")
+    return ending(text) in ("id", "sku") or words(text) in ("name", "reward", *_JOINED_IDS)
 
 
 # MOVIEID and movieid have no word boundary, and `paid` and `hybrid` are not ids.

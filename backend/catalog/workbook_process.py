@@ -33,8 +33,8 @@ def main() -> int:
             for sheet in workbook.sheets_metadata
             if sheet.typ == SheetTypeEnum.WorkSheet
         ]
-    except CalamineError:
-        return UNREADABLE
+    except CalamineError as error:
+        return 1 if "limit" in str(error) else UNREADABLE
     output = json.dumps(sheets, default=str)
     if len(output) > MAX_OUTPUT:
         return 1

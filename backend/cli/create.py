@@ -1,0 +1,188 @@
+"""linbai create"""
+
+import json
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import click
+
+from backend.catalog import (
+    MAX_CATALOG_BYTES,
+    ROLES,
+    Catalog,
+    CatalogError,
+    parse_roles,
+    read_catalog,
+)
+from backend.cli import remote
+from backend.cli.remote import plain
+from linbai.client.types import Experiment
+
+_CATALOG_OPTIONS = ("id_column", "name_column", "features", "role", "decimal", "sheet")
+_REWARD_OPTIONS = ("type", "min", "max", "sigma", "clip", "missing", "window_seconds")
+
+
+@click.command()
+@click.argument("file", type=click.File("rb"))
+@click.option("--name", help="The experiment's name.  [default: the file's]")
+@click.option("--slug", help="Its name in URLs.  [default: made from the name]")
+@click.option(
+    "--reward",
+    "type",
+    type=click.Choice(["binary", "bounded", "gaussian"]),
+    help="[default: bounded with --max, gaussian with --sigma, else binary]",
+)
+@click.option("--min", type=float, help="The lowest bounded reward.")
+@click.option("--max", type=float, help="The highest bounded reward.")
+@click.option("--clip", is_flag=True, default=None, help="Cap rewards outside --min and --max.")
+@click.option("--sigma", type=float, help="The noise of a gaussian reward.")
+@click.option(
+    "--missing",
+    type=click.Choice(["zero", "drop"]),
+    help="A suggestion with no reward counts as 0 (clicks, revenue) or is left out (ratings).",
+)
+@click.option(
+    "--window",
+    "window_seconds",
+    type=float,
+    metavar="SECONDS",
+    help="How long a suggestion waits for its reward.  [default: 3600]",
+)
+@click.option("--delta", type=float, help="The chance of a wrong winner.  [default: 0.05]")
+@click.option("--epsilon", type=float, help="Accept an arm this close to the best.  [default: 0]")
+@click.option(
+    "--algorithm",
+    type=click.Choice(["xy-adaptive", "xy-adaptive-2014", "xy-static", "g-optimal", "even"]),
+    help="[default: xy-adaptive]",
+)
+@click.option("--model", type=click.Choice(["auto", "linear", "direct"]), help="[default: auto]")
+@click.option("--alpha", type=float, help="For xy-adaptive-2014 only.")
+@click.option("--sticky/--no-sticky", default=None, help="A user keeps one arm.  [default: sticky]")
+@click.option("--control", "control_arm_id", metavar="ARM_ID", help="The arm that is live today.")
+@click.option("--max-suggestions", type=int, help="Stop issuing after this many.")
+@click.option("--ends-at", metavar="TIME", help="Stop issuing then, as in 2030-01-31T12:00:00Z.")
+@click.option("--seed", type=int, help="For a repeatable order of suggestions.")
+@click.option("--id-column", metavar="COLUMN", help="The column of arm ids.")
+@click.option("--name-column", metavar="COLUMN", help="The column of arm names.")
+@click.option(
+    "--features",
+    multiple=True,
+    metavar="COLUMNS",
+    help="The only features, separated by commas; '' for a plain A/B/n test.",
+)
+@click.option(
+    "--role",
+    multiple=True,
+    metavar="COLUMN=ROLE",
+    help=f"Overrule one column; may be repeated. Roles: {', '.join(ROLES)}.",
+)
+@click.option("--decimal", type=click.Choice([".", ","]), help="The file's decimal mark.")
+@click.option("--sheet", help="The sheet of a workbook.")
+@click.option("--dry-run", is_flag=True, help="Only show how the file is read; needs no server.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@remote.server_options
+def create(
+    file: BinaryIO, dry_run: bool, as_json: bool, url: str, key: str | None, **options: Any
+) -> None:
+    """Start an experiment from a catalog file.
+
+    FILE is CSV, TSV, xlsx, JSON or JSON Lines, with a row for each arm; - is standard input.
+    A JSON body for POST /experiments also gives its settings, and options overrule them.
+
+    \b
+    Examples:
+      linbai create banners.csv
+      linbai create films.xlsx --min 0 --max 10 --missing drop
+      linbai create shop.csv --role zip=category --dry-run
+    """
+    data = file.read(MAX_CATALOG_BYTES + 1)
+    filename = str(getattr(file, "name", "<stdin>"))
+    catalog = _read(data, filename, *(options.pop(option) for option in _CATALOG_OPTIONS))
+    if settings := _settings_in(data):
+        catalog = replace(catalog, warnings=[w for w in catalog.warnings if w.code != "other_keys"])
+    report = asdict(catalog)
+    if dry_run and as_json:
+        remote.print_json(report)
+        return
+    if not as_json:
+        _print_columns(catalog)
+    for line in remote.warning_lines(report["warnings"]):
+        remote.console(stderr=True).print(line)
+    if dry_run:
+        return
+
+    given = {option: value for option, value in options.items() if value is not None}
+    reward = settings.pop("reward", {}) | {o: given.pop(o) for o in _REWARD_OPTIONS if o in given}
+    bounded = "min" in reward or "max" in reward
+    reward.setdefault(
+        "type", "bounded" if bounded else "gaussian" if "sigma" in reward else "binary"
+    )
+    settings |= given
+    name = settings.pop("name", "Experiment" if filename == "<stdin>" else Path(filename).stem)
+    with remote.connected(url, key) as client:
+        experiment = client.create_experiment(name, catalog.arms, reward, **settings)
+    if as_json:
+        remote.print_json(experiment)
+    else:
+        _print_started(experiment)
+
+
+def _read(
+    data: bytes,
+    filename: str,
+    id: str | None,
+    name: str | None,
+    features: tuple[str, ...],
+    roles: tuple[str, ...],
+    decimal: Any,
+    sheet: str | None,
+) -> Catalog:
+    try:
+        return read_catalog(
+            data,
+            id=id,
+            name=name,
+            features=features or None,
+            roles=parse_roles(roles),
+            decimal=decimal,
+            sheet=sheet,
+        )
+    except CatalogError as error:
+        raise remote.Failure(f"{filename}: {error}") from error
+
+
+def _settings_in(data: bytes) -> dict[str, Any]:
+    try:
+        body = json.loads(data)
+    except ValueError:
+        return {}
+    if isinstance(body, dict) and "arms" in body and isinstance(body.get("reward"), dict):
+        return {field: value for field, value in body.items() if field != "arms"}
+    return {}
+
+
+def _print_columns(catalog: Catalog) -> None:
+    source, output = catalog.source, remote.console()
+    how = [source.format, source.encoding, source.sheet and f"sheet {source.sheet}"]
+    output.print(plain(f"{len(catalog.arms):,} arms ({', '.join(filter(None, how))})"), end="\n\n")
+    rows = [
+        (column.name, column.role, column.reason, f"{column.distinct:,}", *column.examples[:1])
+        for column in catalog.columns
+    ]
+    output.print(remote.table(("Column", "Role", "Why", "Values", "Example"), rows, ["Values"]))
+    output.print()
+
+
+def _print_started(experiment: Experiment) -> None:
+    output, reward = remote.console(), experiment["reward"]
+    fate = "counts as 0" if reward["missing"] == "zero" else "is left out"
+    output.print(plain(f"Started {experiment['name']} ({experiment['slug']})"), style="bold")
+    output.print(
+        f"Rewards are {reward['type']}. A suggestion with none after "
+        f"{reward['window_seconds']:,.0f} seconds {fate}.\n"
+        f"Ask for an arm:  POST /api/v1/experiments/{experiment['slug']}/suggestions\n"
+        f"Follow it:       linbai status {experiment['slug']} --watch"
+    )
+    for line in remote.warning_lines(experiment["warnings"]):
+        remote.console(stderr=True).print(line)

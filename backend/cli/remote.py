@@ -1,0 +1,145 @@
+"""What the commands that talk to a running server share: options, exit codes and safe output."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from enum import IntEnum
+from typing import Any, TypeVar
+
+import click
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from linbai.client import ApiError, Client, Unreachable
+from linbai.client.types import Experiment, Notice
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+# Control characters, and the marks that reverse the direction of the text after them.
+_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_WHY_UNCERTIFIED = {
+    "budget": "it reached its budget of suggestions",
+    "deadline": "it reached its deadline",
+    "stopped": "it was stopped",
+    "withdrawn": "arms were withdrawn",
+}
+_LINEAR_CONDITION = "This holds only if rewards are linear in the features."
+
+
+class Exit(IntEnum):
+    """Besides 0 for success, and click's 2 for a wrong option."""
+
+    REFUSED = 1
+    UNREACHABLE = 3
+    BAD_KEY = 4
+    UNCERTIFIED = 5
+
+
+class Failure(click.ClickException):
+    def __init__(self, message: str, code: Exit = Exit.REFUSED) -> None:
+        super().__init__(plain(message))
+        self.exit_code = int(code)  # type: ignore[misc]
+
+
+def server_options(command: Command) -> Command:
+    url = click.option(
+        "--url",
+        envvar="LINBAI_URL",
+        default=DEFAULT_URL,
+        show_default=True,
+        show_envvar=True,
+        metavar="URL",
+        help="The server.",
+    )
+    key = click.option(
+        "--key", metavar="KEY", help="An API key.  [env var: LINBAI_KEY, else LINBAI_ADMIN_KEY]"
+    )
+    return url(key(command))
+
+
+@contextmanager
+def connected(url: str, key: str | None) -> Iterator[Client]:
+    """A client whose errors end the command with a message and an exit code."""
+    key = key or os.environ.get("LINBAI_KEY") or os.environ.get("LINBAI_ADMIN_KEY")
+    if not key:
+        raise Failure(
+            "no key: give --key, or set LINBAI_KEY. The server prints its admin key at first start",
+            Exit.BAD_KEY,
+        )
+    try:
+        with Client(url, key) as client:
+            yield client
+    except ValueError as error:
+        raise click.UsageError(plain(error)) from error
+    except Unreachable as error:
+        raise Failure(f"{error}. Is `linbai serve` running there?", Exit.UNREACHABLE) from error
+    except ApiError as error:
+        code = Exit.BAD_KEY if error.status in (401, 403) else Exit.REFUSED
+        raise Failure(str(error), Exit.UNREACHABLE if error.status >= 500 else code) from error
+
+
+def plain(value: object) -> str:
+    """Users' text for a terminal: what would act on it, or cannot be shown, is spelled out."""
+    text = _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(value))
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def console(*, stderr: bool = False) -> Console:
+    terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    # A pipe has no width, and an id cut in two cannot be searched for.
+    width = None if terminal else 1_000
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
+
+
+def table(
+    headers: Sequence[str], rows: Iterable[Sequence[object]], right: Iterable[str] = ()
+) -> Table:
+    result = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for header in headers:
+        result.add_column(header, justify="right" if header in right else "left", overflow="fold")
+    for row in rows:
+        result.add_row(*(Text(plain(cell)) for cell in row))
+    return result
+
+
+def warning_lines(warnings: Iterable[Notice]) -> list[Text]:
+    return [Text(f"Warning: {plain(warning['detail'])}", style="yellow") for warning in warnings]
+
+
+def print_json(value: object, *, one_line: bool = False) -> None:
+    click.echo(json.dumps(value, indent=None if one_line else 2))
+
+
+def verdict(experiment: Experiment) -> str:
+    """Where an experiment stands, in words that claim no more than was shown."""
+
+    def named(arm_id: str) -> str:
+        name = experiment["leader_name"] if arm_id == experiment["leader"] else None
+        return plain(f"{name} ({arm_id})" if name and name != arm_id else arm_id)
+
+    leader, winner, reason = experiment["leader"], experiment["winner"], experiment["closed_reason"]
+    if experiment["status"] != "closed":
+        lead = f"{named(leader)} leads, which may change." if leader else "No arm leads."
+        return f"{experiment['status'].capitalize()}, with no result yet. {lead}"
+    if not experiment["certified"] or winner is None:
+        why = _WHY_UNCERTIFIED.get(reason or "", reason)
+        shown = named(experiment["default_arm_id"])
+        return f"Closed with no winner: {why}. Visitors see {shown}, which is not proven best."
+
+    claim = "is the best arm"
+    if experiment["epsilon"]:
+        claim = f"is within {experiment['epsilon']:g} of the best arm"
+    if reason == "identical_features":
+        claim += ", level with the other arms left, whose features are the same"
+    chance = f"{100 * experiment['error_bound']:.3g}%"
+    text = f"Winner: {named(winner)} {claim}. The method errs at most {chance} of the time."
+    linear = _LINEAR_CONDITION if experiment["model_in_use"] == "linear" else ""
+    return f"{text} {experiment['condition'] or linear}".strip()

@@ -1,0 +1,219 @@
+"""linbai status"""
+
+import time
+from collections.abc import Iterator
+from datetime import datetime
+
+import click
+from rich.console import Group, RenderableType
+from rich.live import Live
+from rich.text import Text
+
+from backend.cli import remote
+from backend.cli.remote import Exit, plain
+from linbai.client import ApiError, Client, ClientError
+from linbai.client.types import Arm, Experiment, Interval
+
+# A watch outlasts a restart of the server, but not its disappearance.
+_PATIENCE_SECONDS = 60
+
+
+@click.command()
+@click.argument("experiment", required=False)
+@click.option("--watch", is_flag=True, help="Keep reporting until the experiment closes.")
+@click.option(
+    "--interval",
+    type=click.FloatRange(min=0.05, max=3600),
+    default=2.0,
+    show_default=True,
+    metavar="SECONDS",
+    help="Between reports of --watch.",
+)
+@click.option(
+    "--top",
+    type=click.IntRange(min=0),
+    default=10,
+    show_default=True,
+    metavar="N",
+    help="Arms in the table; 0 for all.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON; with --watch, a line a change.")
+@remote.server_options
+def status(
+    experiment: str | None,
+    watch: bool,
+    interval: float,
+    top: int,
+    as_json: bool,
+    url: str,
+    key: str | None,
+) -> None:
+    """Show an experiment, or list them all.
+
+    EXPERIMENT is an id or a slug. With --watch, the exit code is 0 if it closes with a certified
+    winner, and 5 if it closes with none.
+    """
+    if watch and experiment is None:
+        raise click.UsageError("--watch needs an EXPERIMENT")
+    with remote.connected(url, key) as client:
+        if experiment is None:
+            _list(client.experiments(), as_json)
+        elif watch:
+            if not _watch(client, experiment, interval, top, as_json)["certified"]:
+                raise click.exceptions.Exit(int(Exit.UNCERTIFIED))
+        elif as_json:
+            remote.print_json({**client.experiment(experiment), "arms": client.arms(experiment)})
+        else:
+            found = client.experiment(experiment)
+            remote.console().print(_report(found, client.arms(experiment), top))
+
+
+def _list(experiments: list[Experiment], as_json: bool) -> None:
+    if as_json:
+        remote.print_json(experiments)
+        return
+    if not experiments:
+        click.echo("No experiments yet. Start one with `linbai create FILE`.")
+        return
+    rows = [
+        (e["slug"], e["name"], e["status"], _left(e), f"{e['counts']['rewarded']:,}", _result(e))
+        for e in experiments
+    ]
+    headers = ("Slug", "Name", "Status", "Arms left", "Rewards", "Result")
+    remote.console().print(remote.table(headers, rows, right=headers[3:5]))
+
+
+def _result(experiment: Experiment) -> str:
+    if experiment["status"] != "closed":
+        return f"none yet; {experiment['leader']} leads" if experiment["leader"] else "none yet"
+    if not experiment["certified"]:
+        return f"no winner ({experiment['closed_reason']})"
+    within = f", within {experiment['epsilon']:g} of the best" if experiment["epsilon"] else ""
+    linear = experiment["model_in_use"] == "linear"
+    condition = ", if rewards are linear in the features" if linear else ""
+    return f"{experiment['winner']} won{within}{condition}"
+
+
+def _watch(client: Client, name: str, interval: float, top: int, as_json: bool) -> Experiment:
+    output = remote.console()
+    live = Live(console=output, auto_refresh=False, transient=True)
+    if output.is_terminal and not as_json:
+        live.start()
+    try:
+        for experiment, arms in _changes(client, name, interval):
+            if as_json:
+                remote.print_json(experiment, one_line=True)
+            elif experiment["status"] == "closed":
+                live.stop()
+                output.print(_report(experiment, arms, top))
+            elif live.is_started:
+                live.update(_report(experiment, arms, top), refresh=True)
+            else:
+                rewards, left = experiment["counts"]["rewarded"], _left(experiment)
+                output.print(f"{rewards:,} rewards, {left} arms left. {remote.verdict(experiment)}")
+    finally:
+        live.stop()
+    return experiment
+
+
+def _changes(client: Client, name: str, interval: float) -> Iterator[tuple[Experiment, list[Arm]]]:
+    """The experiment whenever it differs, ending with its close."""
+    last, heard_at = client.experiment(name), time.monotonic()
+    yield last, client.arms(last["id"])
+    failing = False
+    while last["status"] != "closed":
+        time.sleep(interval)
+        if not failing:
+            heard_at = time.monotonic()
+        try:
+            current = client.experiment(last["id"])
+            # The forecast's times move with the clock alone.
+            changed = {**current, "forecast": None} != {**last, "forecast": None}
+            arms = client.arms(last["id"]) if changed else []
+        except ClientError as error:
+            refused = isinstance(error, ApiError) and error.status < 500 and error.status != 429
+            if refused or time.monotonic() - heard_at > _PATIENCE_SECONDS:
+                raise
+            if not failing:
+                remote.console(stderr=True).print(f"Waiting for the server: {plain(error)}")
+            failing = True
+            continue
+        failing, last = False, current
+        if changed:
+            yield current, arms
+
+
+def _report(experiment: Experiment, arms: list[Arm], top: int) -> RenderableType:
+    counts = experiment["counts"]
+    lines = [
+        f"{_left(experiment)} arms left; phase {experiment['phase']}; "
+        f"{experiment['model_in_use']} model",
+        f"{counts['issued']:,} suggestions: {counts['rewarded']:,} rewarded, "
+        f"{counts['pending']:,} pending, {counts['expired']:,} expired; {counts['late']:,} late",
+    ]
+    if waiting := experiment["waiting_on"]:
+        lines.append(
+            f"Phase {waiting['phase']} waits for {waiting['pending']:,} rewards, "
+            f"until {_time(waiting['until'])} at most"
+        )
+    if experiment["status"] != "closed" and (forecast := experiment["forecast"]):
+        more, when = forecast["suggestions_remaining"], forecast["closes_at"]
+        closing = (
+            f", closing between {_time(when['low'])} and {_time(when['high'])}" if when else ""
+        )
+        lines.append(f"Forecast: {more['low']:,} to {more['high']:,} more suggestions{closing}")
+    return Group(
+        Text(plain(f"{experiment['name']} ({experiment['slug']})"), style="bold"),
+        Text(remote.verdict(experiment), style="bold green" if experiment["certified"] else "bold"),
+        *map(Text, lines),
+        *remote.warning_lines(experiment["warnings"]),
+        Text(),
+        *_arms_table(experiment, arms, top),
+    )
+
+
+def _arms_table(experiment: Experiment, arms: list[Arm], top: int) -> list[RenderableType]:
+    first = experiment["winner"] or experiment["leader"]
+
+    def rank(arm: Arm) -> tuple[bool, bool, float]:
+        estimate = float("-inf") if arm["estimate"] is None else arm["estimate"]
+        return arm["id"] != first, arm["status"] != "active", -estimate
+
+    shown = sorted(arms, key=rank)[: top or None]
+    level = next((arm["interval"]["level"] for arm in shown if arm["interval"]), None)
+    interval = "Interval" if level is None else f"{100 * level:g}% interval"
+    headers = ["Arm", "Name", "Status", "Observations", "Estimate", interval]
+    if with_lift := experiment["control_arm_id"] is not None:
+        headers.append("Lift over control")
+    rows = [
+        (
+            arm["id"],
+            "" if arm["name"] == arm["id"] else arm["name"],
+            arm["status"],
+            f"{arm['observations']:,}",
+            "" if arm["estimate"] is None else _number(arm["estimate"]),
+            _range(arm["interval"]),
+            *[_range(arm["lift"])] * with_lift,
+        )
+        for arm in shown
+    ]
+    parts: list[RenderableType] = [remote.table(headers, rows, right=headers[3:])]
+    if len(shown) < len(arms):
+        parts.append(Text(f"and {len(arms) - len(shown):,} more; --top 0 shows all", style="dim"))
+    return parts
+
+
+def _left(experiment: Experiment) -> str:
+    return f"{experiment['arms_active']:,} of {experiment['arms_total']:,}"
+
+
+def _number(value: float) -> str:
+    return f"{value:,.2f}" if 100 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def _range(interval: Interval | None) -> str:
+    return f"{_number(interval['low'])} to {_number(interval['high'])}" if interval else ""
+
+
+def _time(text: str) -> str:
+    return datetime.fromisoformat(text).strftime("%Y-%m-%d %H:%M UTC")

@@ -1,0 +1,331 @@
+"""One method for each route of the HTTP API."""
+
+import logging
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any, Literal, Self, Unpack, cast
+from uuid import uuid4
+
+from linbai.client import types
+from linbai.client.errors import ApiError, ClientError
+from linbai.client.transport import Transport, path
+from linbai.client.types import Json
+
+_log = logging.getLogger("linbai.client")
+
+_BATCH = 1_000
+# Creating an experiment solves its first design, and deleting one scans its suggestions.
+_SLOW_CALL_SECONDS = 120.0
+_WORKER_WAIT_SECONDS = 5.0
+# After a failure, suggestions fall back at once for this long, so that pages do not queue up.
+_OUTAGE_SECONDS = 5.0
+
+
+class Client:
+    """A connection to one server. Make one for each process, and share it between threads.
+
+    `experiment` is always an id or a slug. A refusal raises `ApiError`, and no answer after
+    `retries` further attempts raises `Unreachable`.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        key: str,
+        *,
+        timeout: float = 10.0,
+        retries: int = 2,
+        fallback_timeout: float = 1.0,
+    ) -> None:
+        self._transport = Transport(url, key, timeout=timeout, retries=retries)
+        self._call = self._transport.call
+        self._slow = max(timeout, _SLOW_CALL_SECONDS)
+        self._fallback_timeout = min(timeout, fallback_timeout)
+        self._down_until = 0.0
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    # Suggestions and rewards
+
+    def suggest(
+        self,
+        experiment: str,
+        user_id: str | int | None = None,
+        *,
+        fallback: str | Mapping[str, Any] | None = None,
+        idempotency_key: str | None = None,
+    ) -> types.Suggestion:
+        """The arm to show to one visitor.
+
+        With `fallback` (an arm's id, or a dict of its `id`, `name` and `payload`), an outage gives
+        that arm, uncounted, in place of an error. A wrong key or slug still raises.
+        """
+        if fallback is not None and time.monotonic() < self._down_until:
+            return _fallback_suggestion(fallback)
+        try:
+            answer = self._call(
+                "POST",
+                path("experiments", experiment, "suggestions"),
+                _given(user_id=user_id),
+                idempotency_key=idempotency_key or uuid4().hex,
+                budget=None if fallback is None else self._fallback_timeout,
+            )
+        except ClientError as error:
+            mistake = isinstance(error, ApiError) and error.status < 500 and error.status != 429
+            if fallback is None or mistake:
+                raise
+            self._down_until = time.monotonic() + _OUTAGE_SECONDS
+            _log.warning("Showing the fallback arm for %g seconds: %s", _OUTAGE_SECONDS, error)
+            return _fallback_suggestion(fallback)
+        return cast(types.Suggestion, answer)
+
+    def suggest_batch(
+        self,
+        experiment: str,
+        count: int | None = None,
+        *,
+        user_ids: Sequence[str | int] | None = None,
+    ) -> list[types.Suggestion]:
+        """`count` suggestions, or one for each user, in order. Any number may be asked for."""
+        if count is not None and count >= 0 and user_ids is None:
+            bodies: list[Json] = [{"count": len(part)} for part in _parts(range(count))]
+        elif count is None and user_ids is not None and not isinstance(user_ids, str):
+            bodies = [{"user_ids": part} for part in _parts(user_ids)]
+        else:
+            raise ValueError("give either a count of 0 or more, or a list of user_ids")
+        route = path("experiments", experiment, "suggestions", "batch")
+        answers = (self._call("POST", route, body, idempotency_key=uuid4().hex) for body in bodies)
+        return [suggestion for answer in answers for suggestion in answer["suggestions"]]
+
+    def reward(
+        self,
+        suggestion_id: str | None,
+        value: float,
+        *,
+        arm_id: str | None = None,
+        suggest_next: bool = False,
+        wait: bool = False,
+    ) -> types.RewardResult:
+        """Report what a suggestion earned. An uncounted one's id is None, and is `ignored`."""
+        if suggestion_id is None:
+            # Answered here, so that rewarding a fallback works during the outage too.
+            unknown = ("experiment_status", "arms_active", "winner", "condition", "next_suggestion")
+            return cast(types.RewardResult, {"status": "ignored", **dict.fromkeys(unknown)})
+        body = _given(suggestion_id=suggestion_id, arm_id=arm_id, suggest_next=suggest_next or None)
+        return self._reward(body, value, wait)
+
+    def reward_user(
+        self,
+        experiment: str,
+        user_id: str | int,
+        value: float,
+        *,
+        arm_id: str | None = None,
+        wait: bool = False,
+    ) -> types.RewardResult:
+        """Report what a user of a sticky experiment earned."""
+        body = _given(experiment=experiment, user_id=user_id, arm_id=arm_id)
+        return self._reward(body, value, wait)
+
+    def reward_batch(
+        self, rewards: Iterable[types.Reward], *, wait: bool = False
+    ) -> list[types.BatchResult]:
+        """A result for each reward, in order. After an error, it is safe to send them all again."""
+        bodies = ({"rewards": part} for part in _parts(rewards))
+        answers = (self._post_rewards("rewards/batch", body, wait) for body in bodies)
+        return [result for answer in answers for result in answer["results"]]
+
+    # Experiments
+
+    def create_experiment(
+        self,
+        name: str,
+        arms: Iterable[Mapping[str, Any]],
+        reward: Mapping[str, Any],
+        *,
+        idempotency_key: str | None = None,
+        **settings: Unpack[types.Settings],
+    ) -> types.Experiment:
+        """Start an experiment. See `types.NewArm` and `types.RewardSettings` for the shapes."""
+        body = {"name": name, "arms": list(arms), "reward": reward, **settings}
+        key = idempotency_key or uuid4().hex
+        answer = self._call("POST", "experiments", body, idempotency_key=key, timeout=self._slow)
+        return cast(types.Experiment, answer)
+
+    def experiments(
+        self, *, status: str | None = None, search: str | None = None
+    ) -> list[types.Experiment]:
+        return self._list("experiments", status=status, search=search)
+
+    def experiment(self, experiment: str) -> types.Experiment:
+        return cast(types.Experiment, self._call("GET", path("experiments", experiment)))
+
+    def update_experiment(
+        self, experiment: str, **changes: Unpack[types.Changes]
+    ) -> types.Experiment:
+        answer = self._call("PATCH", path("experiments", experiment), changes)
+        return cast(types.Experiment, answer)
+
+    def delete_experiment(self, experiment: str) -> None:
+        self._call("DELETE", path("experiments", experiment), timeout=self._slow)
+
+    def pause(self, experiment: str) -> types.Experiment:
+        return self._change(experiment, "pause", {})
+
+    def resume(self, experiment: str) -> types.Experiment:
+        return self._change(experiment, "resume", {})
+
+    def stop(self, experiment: str, *, serve_arm_id: str | None = None) -> types.Experiment:
+        """Close it now, with no winner."""
+        return self._change(experiment, "stop", _given(serve_arm_id=serve_arm_id))
+
+    def withdraw(self, experiment: str, arm_id: str) -> types.Experiment:
+        """Never serve this arm again."""
+        return self._change(experiment, "withdrawals", {"arm_id": arm_id})
+
+    # Results
+
+    def arms(self, experiment: str) -> list[types.Arm]:
+        return self._list(path("experiments", experiment, "arms"))
+
+    def phases(self, experiment: str) -> list[Json]:
+        return self._list(path("experiments", experiment, "phases"))
+
+    def state(self, experiment: str, *, phase: int | None = None) -> types.State:
+        route = path("experiments", experiment, "state")
+        return cast(types.State, self._call("GET", route, query={"phase": phase}))
+
+    def export(self, experiment: str) -> Iterator[bytes]:
+        """Every suggestion as CSV, in pieces: `file.writelines(client.export(experiment))`."""
+        return self._transport.download(path("experiments", experiment, "export.csv"))
+
+    # Catalog files
+
+    def parse_catalog(
+        self,
+        data: bytes,
+        *,
+        id: str | None = None,
+        name: str | None = None,
+        features: Sequence[str] | None = None,
+        roles: Mapping[str, str] | None = None,
+        decimal: Literal[".", ","] | None = None,
+        sheet: str | None = None,
+    ) -> types.Catalog:
+        """A file's arms, ready for `create_experiment`, and what each of its columns became."""
+        query = _given(id=id, name=name, decimal=decimal, sheet=sheet)
+        query["role"] = [f"{column}={role}" for column, role in (roles or {}).items()]
+        if features is not None:
+            query["features"] = list(features) or ""
+        answer = self._call("POST", "catalogs/parse", data, query=query, timeout=self._slow)
+        return cast(types.Catalog, answer)
+
+    # Keys
+
+    def create_key(self, name: str, role: Literal["admin", "read", "site"]) -> types.Key:
+        """Only this answer holds the `key` itself."""
+        return cast(types.Key, self._post_once("keys", name=name, role=role))
+
+    def keys(self) -> list[types.Key]:
+        return self._list("keys")
+
+    def revoke_key(self, key_id: str) -> None:
+        self._call("DELETE", path("keys", key_id))
+
+    # Webhooks
+
+    def create_source(
+        self,
+        experiment: str,
+        scheme: str,
+        *,
+        secret: str | None = None,
+        mapping: Mapping[str, str | None] | None = None,
+    ) -> Json:
+        """A `url` that takes signed rewards. Only this answer holds its `secret`."""
+        route = path("experiments", experiment, "sources")
+        return self._post_once(route, scheme=scheme, secret=secret, mapping=mapping)
+
+    def sources(self, experiment: str) -> list[Json]:
+        return self._list(path("experiments", experiment, "sources"))
+
+    def delete_source(self, experiment: str, source_id: str) -> None:
+        self._call("DELETE", path("experiments", experiment, "sources", source_id))
+
+    def rotate_source_secret(
+        self, experiment: str, source_id: str, *, secret: str | None = None
+    ) -> Json:
+        route = path("experiments", experiment, "sources", source_id, "rotate")
+        return self._post_once(route, secret=secret)
+
+    def source_deliveries(self, experiment: str, source_id: str) -> list[Json]:
+        return self._list(path("experiments", experiment, "sources", source_id, "deliveries"))
+
+    def create_subscription(self, url: str, events: Sequence[str]) -> Json:
+        """Have events sent to `url`. Only this answer holds the `secret` that signs them."""
+        return self._post_once("subscriptions", url=url, events=events)
+
+    def subscriptions(self) -> list[Json]:
+        return self._list("subscriptions")
+
+    def delete_subscription(self, subscription_id: str) -> None:
+        self._call("DELETE", path("subscriptions", subscription_id))
+
+    def rotate_subscription_secret(self, subscription_id: str) -> Json:
+        return self._post_once(path("subscriptions", subscription_id, "rotate"))
+
+    def subscription_deliveries(self, subscription_id: str) -> list[Json]:
+        return self._list(path("subscriptions", subscription_id, "deliveries"))
+
+    def _reward(self, body: Json, value: float, wait: bool) -> types.RewardResult:
+        body["value"] = int(value) if isinstance(value, bool) else value
+        return cast(types.RewardResult, self._post_rewards("rewards", body, wait))
+
+    def _post_rewards(self, route: str, body: Json, wait: bool) -> Any:
+        timeout = self._transport.timeout + _WORKER_WAIT_SECONDS * wait
+        return self._call("POST", route, body, query={"wait": wait or None}, timeout=timeout)
+
+    def _change(self, experiment: str, action: str, body: Json) -> types.Experiment:
+        route = path("experiments", experiment, action)
+        return cast(types.Experiment, self._call("POST", route, body, repeatable=False))
+
+    def _post_once(self, route: str, **fields: object) -> Json:
+        return cast(Json, self._call("POST", route, _given(**fields), repeatable=False))
+
+    def _list(self, route: str, **query: object) -> list[Any]:
+        items, cursor = [], None
+        while True:
+            page = self._call("GET", route, query={**query, "limit": _BATCH, "cursor": cursor})
+            items += page["items"]
+            if (cursor := page["next_cursor"]) is None:
+                return items
+
+
+def _given(**fields: object) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _parts(items: Iterable[Any]) -> Iterator[list[Any]]:
+    remaining = iter(items)
+    while part := list(islice(remaining, _BATCH)):
+        yield part
+
+
+def _fallback_suggestion(fallback: str | Mapping[str, Any]) -> types.Suggestion:
+    arm = fallback if isinstance(fallback, Mapping) else {"id": fallback}
+    return {
+        "id": None,
+        "experiment_id": None,
+        "experiment_status": None,
+        "arm": {"id": arm["id"], "name": arm.get("name", arm["id"]), "payload": arm.get("payload")},
+        "counted": False,
+        "expires_at": None,
+    }

@@ -1,0 +1,25 @@
+"""What the client raises."""
+
+from typing import Any
+
+
+class ClientError(Exception):
+    """A call failed."""
+
+
+class Unreachable(ClientError):
+    """No usable answer came. The request may or may not have been carried out."""
+
+
+class ApiError(ClientError):
+    """The server refused. `problem` is its whole answer, an RFC 9457 problem."""
+
+    def __init__(self, status: int, problem: dict[str, Any]) -> None:
+        super().__init__(status, problem)
+        self.status = status
+        self.problem = problem
+        self.detail = str(problem.get("detail") or problem.get("title") or "no explanation")
+        self.field: str | None = problem.get("field")
+
+    def __str__(self) -> str:
+        return f"{self.detail} (HTTP {self.status})"

@@ -1,0 +1,186 @@
+"""The shapes of requests and answers. Answers are plain dicts, and may gain fields."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any, Literal, NotRequired, Required, TypedDict
+
+Json = dict[str, Any]
+
+
+class NewArm(TypedDict, total=False):
+    id: Required[str | int]
+    name: str
+    features: Sequence[float] | Mapping[str, float | str | bool | Sequence[str] | None]
+    payload: Any
+
+
+class RewardSettings(TypedDict, total=False):
+    type: Required[Literal["binary", "bounded", "gaussian"]]
+    min: float | None
+    max: float | None
+    sigma: float | None
+    clip: bool
+    missing: Literal["zero", "drop"]
+    window_seconds: float
+
+
+class Settings(TypedDict, total=False):
+    slug: str
+    delta: float
+    epsilon: float
+    algorithm: str
+    model: str
+    alpha: float
+    sticky: bool
+    control_arm_id: str | None
+    max_suggestions: int | None
+    ends_at: datetime | str | None
+    seed: int | None
+
+
+class Changes(TypedDict, total=False):
+    name: str
+    slug: str
+    arms: Sequence[Mapping[str, Any]]
+    max_suggestions: int | None
+    ends_at: datetime | str | None
+
+
+class Counts(TypedDict):
+    issued: int
+    pending: int
+    rewarded: int
+    expired: int
+    late: int
+
+
+class Notice(TypedDict):
+    code: str
+    detail: str
+
+
+class Experiment(TypedDict):
+    id: str
+    slug: str
+    name: str
+    reward: RewardSettings
+    delta: float
+    epsilon: float
+    algorithm: str
+    model: str
+    sticky: bool
+    control_arm_id: str | None
+    max_suggestions: int | None
+    ends_at: str | None
+    seed: int
+    created_at: str
+    status: str
+    leader: str | None
+    leader_name: str | None
+    winner: str | None
+    default_arm_id: str
+    closed_reason: str | None
+    closed_at: str | None
+    certified: bool
+    condition: str | None
+    error_bound: float
+    model_in_use: str
+    arms_total: int
+    arms_active: int
+    dimension: int
+    phase: int
+    counts: Counts
+    waiting_on: Json | None
+    forecast: Json | None
+    warnings: list[Notice]
+
+
+class Interval(TypedDict):
+    low: float
+    high: float
+    level: float
+
+
+class Arm(TypedDict):
+    id: str
+    name: str
+    payload: Any
+    status: str
+    served: int
+    observations: int
+    response_rate: float | None
+    estimate: float | None
+    interval: Interval | None
+    lift: Interval | None
+    observed_mean: float | None
+    predicted: float | None
+    evidence: float | None
+    progress: float | None
+    planned_share: float
+    served_share: float
+
+
+class State(TypedDict):
+    A: list[list[float]] | None
+    b: list[float]
+    theta: list[float]
+    columns: list[str]
+    observations: int
+    active_arms: list[str]
+
+
+class ShownArm(TypedDict):
+    id: str
+    name: str
+    payload: Any
+
+
+class Suggestion(TypedDict):
+    """In a fallback made by the client, `experiment_id` and `experiment_status` are None."""
+
+    id: str | None
+    experiment_id: str | None
+    experiment_status: str | None
+    arm: ShownArm
+    counted: bool
+    expires_at: str | None
+
+
+class Reward(TypedDict, total=False):
+    value: Required[float]
+    suggestion_id: str | None
+    experiment: str
+    user_id: str | int
+    arm_id: str
+    suggest_next: bool
+
+
+class RewardResult(TypedDict):
+    status: str
+    experiment_status: str | None
+    arms_active: int | None
+    winner: str | None
+    condition: str | None
+    next_suggestion: Suggestion | None
+
+
+class BatchResult(TypedDict):
+    status: str
+    detail: NotRequired[str | None]
+    next_suggestion: NotRequired[Suggestion | None]
+
+
+class Catalog(TypedDict):
+    arms: list[NewArm]
+    columns: list[Json]
+    warnings: list[Notice]
+    source: Json
+
+
+class Key(TypedDict):
+    id: str
+    name: str
+    role: str
+    created_at: str
+    revoked_at: str | None
+    key: NotRequired[str]

@@ -1,0 +1,299 @@
+"""What each column becomes, and how a user overrules it."""
+
+import csv
+import io
+import json
+
+import numpy as np
+import pytest
+
+from backend.catalog import CatalogError, encode, parse_roles, read_catalog
+from tests.support.data import shared_data
+
+
+def one_column(cells, name="x", separator=",", **options):
+    text = io.StringIO()
+    rows = [("id", "name", name), *((f"a{n}", f"A{n}", cell) for n, cell in enumerate(cells))]
+    csv.writer(text, delimiter=separator).writerows(rows)
+    return read_catalog(text.getvalue().encode(), **options)
+
+
+def values(catalog, key="x"):
+    return [arm.get("features", {}).get(key) for arm in catalog.arms]
+
+
+def codes(catalog):
+    return {warning.code for warning in catalog.warnings}
+
+
+def roles(catalog):
+    return {column.name: column.role for column in catalog.columns}
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        (["1.234", "5"], [1.234, 5]),
+        (["1,234.5", "1,200"], [1234.5, 1200]),
+        (["1.234,5", "1.200"], [1234.5, 1200]),
+        (["0,125", "1,200"], [0.125, 1.2]),
+        (["1\u202f234,5", "12"], [1234.5, 12]),
+        (["1'234.50", "12,34,567"], [1234.5, 1234567]),
+        (["−3.5", "(2)", "4-", "+.5"], [-3.5, -2, -4, 0.5]),
+        (["1.250E+01", "2e-3"], [12.5, 0.002]),
+        (["$5", "-$1,299.00", "0"], [5, -1299, 0]),
+        (["5,50 €", "12 €"], [5.5, 12]),
+        (["5%", "50 %"], [0.05, 0.5]),
+        (["1 day", "3 days"], [1, 3]),
+        (["１２", "3"], [12, 3]),
+        (["1", "", "n/a", "NaN", "#DIV/0!", "-", "2.5"], [1, *[None] * 5, 2.5]),
+    ],
+)
+def test_numbers_as_people_write_them(cells, numbers):
+    catalog = one_column(cells)
+    assert values(catalog) == numbers
+    assert ("missing_values" in codes(catalog)) == (None in numbers)
+
+
+def test_an_ambiguous_number_is_never_guessed_in_silence():
+    with pytest.raises(CatalogError, match=r"line 3: '1\.234' .* could be 1\.234 or 1234"):
+        one_column(["5", "1.234"], separator=";")
+    assert values(one_column(["5", "1.234"], separator=";", decimal=",")) == [5, 1234]
+    assert values(one_column(["5", "1.234"], separator=";", decimal=".")) == [5, 1.234]
+
+    catalog = one_column(["5", "1,234"])
+    assert values(catalog) == [5, 1234]
+    assert "ambiguous_number" in codes(catalog)
+
+
+def test_another_column_can_settle_the_decimal_mark():
+    assert values(read_catalog(b"id;x;y\na;1.234;0,5\nb;5;2\n")) == [1234, 5]
+
+
+def test_a_number_stored_as_one_is_not_ambiguous():
+    data = json.dumps([{"id": "a", "x": 1.234, "y": "0,5"}, {"id": "b", "x": 5, "y": "2"}])
+    assert values(read_catalog(data.encode())) == [1.234, 5]
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        (["1", "2", "about 3"], "line 4: 'about 3' in column 'x' is not a number"),
+        (["1.5", "2,5", "3"], "line 3: '2,5' .* decimal mark, as on line 2"),
+        (["1", "inf", "3"], "line 3: 'inf' .* not a finite number"),
+        (["1", "1e60", "3"], "line 3: '1e60' .* beyond the limit"),
+        (["0.1 0.2", "0.3 0.4", "0.5 0.6 0.7"], "line 4: .* has 3 numbers, but line 2 has 2"),
+        (["[1, 2]", "", "[3, 4]"], "line 3: the empty cell .* not a list of numbers"),
+    ],
+)
+def test_a_bad_cell_is_refused_with_its_line(cells, cause):
+    with pytest.raises(CatalogError, match=cause):
+        one_column(cells)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "role", "warning"),
+    [
+        ("x", ["red", "blue", "red"], "category", None),
+        ("x", ["Austin, TX", "Dallas, TX", "Austin, TX", "Reno, NV"], "category", None),
+        ("x", ["on sale", "", "on sale"], "category", "missing_values"),
+        ("x", ["red", "blue", "green"], "payload", None),
+        ("x", ["red", "red", "red"], "payload", None),
+        ("x", ["", "", ""], "ignored", None),
+        ("x", ["https://a.test/1", "https://a.test/1", "/2"], "payload", None),
+        ("x", ["a.png", "a.png", "b.png"], "payload", None),
+        ("x", ["2024-01-31", "31/01/2024", "31/01/2024"], "payload", None),
+        ("released", ["45000", "45001", "45000"], "payload", None),
+        ("x", [f"A tale of {n} cities, told well, and at length" for n in "ABB"], "payload", None),
+        ("description", ["Good", "Good", "Bad", "Bad"], "payload", None),
+        ("imdbId", ["114709", "113497", "113228"], "payload", None),
+        ("ISBN-13", ["9780439023481", "9780439554930", "x"], "payload", None),
+        ("paid", ["1", "5", "3"], "number", None),
+        ("brand_id", ["17", "4", "17", "4"], "category", "looks_like_code"),
+        ("zip", ["10115", "80331", "10115"], "category", "looks_like_code"),
+        ("x", ["01067", "80331", "10115"], "payload", "looks_like_code"),
+        ("x", ["4006381333931", "4006381333948"], "payload", "looks_like_code"),
+        ("rank", ["1", "2", "3", "4", "5"], "number", "looks_like_code"),
+        ("x", ["12", "PG", "15", "PG", "12", "15"], "category", "mixed_values"),
+        ("x", ["512 GB", "1 TB", "512 GB"], "category", "mixed_values"),
+        ("x", ["500", "1.2k", "700"], "payload", "mixed_values"),
+        ("x", ["$5", "€6", "$7"], "payload", "mixed_values"),
+    ],
+)
+def test_the_role_of_a_column(name, cells, role, warning):
+    catalog = one_column(cells, name)
+    assert roles(catalog)[name] == role
+    assert codes(catalog) - {"twins", "no_features", "no_saving"} == {warning} - {None}
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["a|b", "b", ""],
+        ["a | b|", "b|b", ""],
+        ["a, b", "b", ""],
+        ["a;b", "b", ""],
+        ['["a", "b"]', '["b"]', "[]"],
+        ["['a', 'b']", "['b']", "[]"],
+    ],
+)
+def test_tags(cells):
+    assert values(one_column(cells)) == [["a", "b"], ["b"], []]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["[0.5, -1]", "[2, 3e0]"],
+        ["[ 0.5 -1. ]", "[2. 3.]"],
+        ["0.5,-1", "2,3.0"],
+        ["0,5;-1", "2;3"],
+        ["0.5|-1", "2|3"],
+    ],
+)
+def test_a_lone_vector_is_used_as_given(cells):
+    assert [arm["features"] for arm in one_column(cells).arms] == [[0.5, -1], [2, 3]]
+
+
+def test_a_vector_beside_other_features_becomes_named_numbers():
+    catalog = read_catalog(b"id,embedding,price\na,1 2,5\nb,3 4,6\n")
+    assert catalog.arms[0]["features"] == {"embedding[0]": 1, "embedding[1]": 2, "price": 5}
+
+
+def test_spellings_of_one_label_are_merged_and_na_is_a_label():
+    catalog = one_column(["EU", "eu", "EU.", "EU", "NA", "NA"])
+    assert values(catalog) == ["EU"] * 4 + ["NA"] * 2
+    assert "merged_labels" in codes(catalog)
+    assert values(one_column(["TRUE", "false", "Yes"])) == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    "arms",
+    [
+        [{"id": "a", "features": [1.0], "payload": "x"}, {"id": "b", "features": [0.0]}],
+        [
+            {"id": "a", "features": {"name": "x", "zip": 10115}, "payload": {"imageUrl": [1, {}]}},
+            {"id": "b", "name": "B", "features": {"name": "y", "zip": 80331}},
+        ],
+    ],
+)
+def test_arms_in_the_form_of_the_api_come_back_as_they_are(arms):
+    assert read_catalog(json.dumps(arms).encode()).arms == arms
+
+
+@pytest.mark.parametrize(
+    ("content", "ids"),
+    [
+        ("brand_id,movieId,x\n1,10,5\n1,20,6\n", ["10", "20"]),
+        ("product_id,SKU\n1,S\n2,M\n", ["S", "M"]),
+        (",x\nm1,5\nm2,7\n", ["m1", "m2"]),
+        ("Artikelnummer;Preis\n4711;5\n4712;7\n", ["4711", "4712"]),
+        ("price,title\n5,Up\n7,Heat\n", ["Up", "Heat"]),
+        ("width,height\n5,3\n7,4\n", ["1", "2"]),
+    ],
+)
+def test_the_id_column_is_found(content, ids):
+    assert [arm["id"] for arm in read_catalog(content.encode()).arms] == ids
+
+
+def test_a_repeated_id_is_not_dodged_by_taking_another_column():
+    with pytest.raises(CatalogError, match="line 4"):
+        read_catalog(b"movie_id,imdb_id\n1,a\n2,b\n2,c\n")
+
+
+SHOP = b"id,Ref,Name,Unit Price,size,colour\n1,x,Cap,5,38,red\n2,y,Hat,7,40,blue\n"
+
+
+def test_the_user_picks_the_id_the_name_and_the_features():
+    catalog = read_catalog(SHOP, id="ref", name="ID", features=["unit_price,Colour"])
+    assert catalog.arms[0] == {
+        "id": "x",
+        "name": "1",
+        "features": {"unit_price": 5, "colour": "red"},
+        "payload": {"name": "Cap", "size": "38"},
+    }
+    assert "no_features" in codes(read_catalog(SHOP, features=[""]))
+
+
+def test_the_user_sets_any_role():
+    chosen = parse_roles(["size=category", "colour=Tags", "Unit Price=payload", "ref=ignored"])
+    assert read_catalog(SHOP, roles=chosen).arms[0] == {
+        "id": "1",
+        "name": "Cap",
+        "features": {"size": "38", "colour": ["red"]},
+        "payload": {"unit_price": "5"},
+    }
+
+
+def test_the_reported_roles_can_be_sent_back_unchanged():
+    catalog = read_catalog(shared_data("catalogs/obd-item_context.csv").read_bytes())
+    again = read_catalog(
+        shared_data("catalogs/obd-item_context.csv").read_bytes(), roles=roles(catalog)
+    )
+    assert again.arms == catalog.arms
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"id": "sku"}, "no column 'sku'; the file has 'id', 'Ref'"),
+        ({"features": ["weight"]}, "no column 'weight'"),
+        ({"roles": {"size": "huge"}}, "'huge' is not a role"),
+        ({"roles": {"size": "id"}, "id": "ref"}, "only one column can be the id"),
+        ({"roles": {"colour": "number"}}, "line 2: 'red' .* not a number"),
+    ],
+)
+def test_a_wrong_choice_is_explained(options, cause):
+    with pytest.raises(CatalogError, match=cause):
+        read_catalog(SHOP, **options)
+
+
+def test_warnings_about_twins_and_features_that_save_nothing():
+    assert codes(one_column(["5", "7", "9"])) == set()
+    assert codes(one_column(["5", "7", "7"])) == {"twins"}
+    assert codes(one_column(["5", "7"])) == {"no_saving"}
+
+
+def test_labels_beyond_the_limits_are_set_aside_unless_asked_for():
+    cells = [f"brand {n % 600}" for n in range(2000)]
+    catalog = one_column(cells)
+    assert roles(catalog)["x"] == "payload"
+    assert "too_many_labels" in codes(catalog)
+    with pytest.raises(CatalogError, match="over the limit"):
+        one_column(cells, features=["x"])
+
+
+def test_text_too_long_for_a_payload_is_left_out_with_a_warning():
+    catalog = one_column(["word " * 5000, "short"], "description")
+    assert [arm.get("payload") for arm in catalog.arms] == [None, {"description": "short"}]
+    assert "shortened" in codes(catalog)
+
+
+@pytest.mark.parametrize(
+    ("name", "arms", "rank"),
+    [("movies", 100, 22), ("movies-latent", 100, 11), ("headlines", 90, 26), ("cars", 80, 6)],
+)
+def test_real_data_sets_have_their_known_ranks(name, arms, rank):
+    catalog = read_catalog((shared_data(name) / "arms.csv").read_bytes())
+    matrix = encode([arm["features"] for arm in catalog.arms]).matrix
+    assert (len(matrix), np.linalg.matrix_rank(matrix)) == (arms, rank)
+
+
+def test_publishers_catalogs():
+    folder = shared_data("catalogs")
+    books = read_catalog((folder / "goodbooks-sample-books.csv").read_bytes())
+    assert len(books.arms) == 99
+    assert (roles(books)["book_id"], roles(books)["title"]) == ("id", "name")
+    further = ("work_id", "isbn", "isbn13", "image_url", "original_title")
+    assert {roles(books)[name] for name in further} == {"payload"}
+
+    items = read_catalog((folder / "obd-item_context.csv").read_bytes())
+    assert len(items.arms) == 80
+    assert list(roles(items).values()) == ["ignored", "id", "number", *["category"] * 3]
+
+    films = (folder / "movietweetings-movies.dat").read_bytes()
+    with pytest.raises(CatalogError, match=r"no header.*10,506 rows, over the limit of 10,000"):
+        read_catalog(films)
+    mended = b"\n".join([b"id::name::tags", *films.splitlines()[:10_000]])
+    first = read_catalog(mended).arms[0]
+    assert (first["id"], first["features"]) == ("0002844", {"tags": ["Crime", "Drama"]})
