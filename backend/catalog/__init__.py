@@ -4,6 +4,7 @@ from backend.catalog.encoding import Encoded, EncodedColumn, encode
 from backend.catalog.errors import CatalogError, Notice
 from backend.catalog.outcomes import Outcomes, read_outcomes
 from backend.catalog.reader import MAX_CATALOG_BYTES, Catalog, Column, parse_roles, read_catalog
+from backend.catalog.table import Source
 from backend.catalog.vocabulary import ROLES, Role
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "Notice",
     "Outcomes",
     "Role",
+    "Source",
     "encode",
     "parse_roles",
     "read_catalog",

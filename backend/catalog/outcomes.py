@@ -1,7 +1,7 @@
 """The rewards that arms got in the past, or guesses at their means."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
@@ -20,6 +20,16 @@ MAX_OUTCOMES_BYTES = 128 * 2**20
 _MAX_LINES = 5_000_000
 _MAX_COUNT = 10**12
 _SAMPLE_ROWS = 5_000
+_EXPORT_HEADER = [
+    "suggestion_id",
+    "phase",
+    "arm_id",
+    "user_id",
+    "issued_at",
+    "status",
+    "value",
+    "rewarded_at",
+]
 
 
 @dataclass(frozen=True)
@@ -58,6 +68,8 @@ def read_outcomes(
     index = {arm_id: arm for arm, arm_id in enumerate(arm_ids)}
     id_column = _id_column(table, sample, index, measures)
     table.rows = chain(sample, table.rows)
+    if table.keys == _EXPORT_HEADER:
+        table.rows = _observations(table.rows, index)
     rows, arms, repeats = _distinct_rows(table, id_column, measures, index)
 
     def column(position: int) -> Values:
@@ -98,6 +110,16 @@ def read_outcomes(
         are_means=kind == "mean",
         warnings=table.warnings,
     )
+
+
+def _observations(rows: Iterator[Row], index: dict[str, int]) -> Iterator[Row]:
+    """The rows of an experiment's export that have a value, without its guard against formulas."""
+    arm, value = _EXPORT_HEADER.index("arm_id"), _EXPORT_HEADER.index("value")
+    for row in rows:
+        if (arm_id := text_of(row.cells[arm])).startswith("'") and arm_id not in index:
+            row.cells[arm] = arm_id[1:]
+        if text_of(row.cells[value]):
+            yield row
 
 
 def _measure_columns(table: Table) -> tuple[str, list[int]]:

@@ -199,6 +199,9 @@ class Client:
     def phases(self, experiment: str) -> list[Json]:
         return self._list(path("experiments", experiment, "phases"))
 
+    def events(self, experiment: str) -> list[Json]:
+        return self._list(path("experiments", experiment, "events"))
+
     def state(self, experiment: str, *, phase: int | None = None) -> types.State:
         route = path("experiments", experiment, "state")
         return cast(types.State, self._call("GET", route, query={"phase": phase}))
@@ -234,7 +237,7 @@ class Client:
         """Only this answer holds the `key` itself."""
         return cast(types.Key, self._post_once("keys", name=name, role=role))
 
-    def keys(self) -> list[types.Key]:
+    def api_keys(self) -> list[types.Key]:
         return self._list("keys")
 
     def revoke_key(self, key_id: str) -> None:
@@ -295,7 +298,7 @@ class Client:
 
     def _change(self, experiment: str, action: str, body: Json) -> types.Experiment:
         route = path("experiments", experiment, action)
-        return cast(types.Experiment, self._call("POST", route, body, repeatable=False))
+        return cast(types.Experiment, self._call("POST", route, body))
 
     def _post_once(self, route: str, **fields: object) -> Json:
         return cast(Json, self._call("POST", route, _given(**fields), repeatable=False))

@@ -12,14 +12,18 @@ class Unreachable(ClientError):
 
 
 class ApiError(ClientError):
-    """The server refused. `problem` is its whole answer, an RFC 9457 problem."""
+    """The server refused. `fields` are the ones at fault, and `problem` is its whole answer."""
 
     def __init__(self, status: int, problem: dict[str, Any]) -> None:
         super().__init__(status, problem)
         self.status = status
         self.problem = problem
         self.detail = str(problem.get("detail") or problem.get("title") or "no explanation")
-        self.field: str | None = problem.get("field")
+        self.fields: list[str] = [
+            error["field"]
+            for error in problem.get("errors") or ()
+            if isinstance(error, dict) and "field" in error
+        ]
 
     def __str__(self) -> str:
         return f"{self.detail} (HTTP {self.status})"
