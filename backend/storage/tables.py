@@ -1,0 +1,265 @@
+"""The schema. Times are seconds since the Unix epoch; an arm is its position in the experiment."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+    text,
+)
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+
+# SQLite numbers rows by itself only in a column declared INTEGER.
+RowId = BigInteger().with_variant(Integer, "sqlite")
+
+# Literal conditions: a planner uses a partial index only when the query repeats its condition.
+IS_PENDING = "status = 'pending'"
+IS_STICKY = "sticky"
+
+
+def experiment_id(*, primary_key: bool = False, index: bool = False) -> Column[int]:
+    return Column(
+        "experiment_id",
+        Integer,
+        ForeignKey("experiments.id", ondelete="CASCADE"),
+        primary_key=primary_key,
+        index=index,
+        nullable=False,
+    )
+
+
+def _counter(name: str) -> Column[int]:
+    return Column(name, BigInteger, nullable=False, server_default="0")
+
+
+experiments = Table(
+    "experiments",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("public_id", Text, nullable=False, unique=True),
+    Column("slug", Text, nullable=False, unique=True),
+    Column("name", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    # Settings.
+    Column("reward_type", Text, nullable=False),
+    Column("reward_min", Double),
+    Column("reward_max", Double),
+    Column("sigma", Double),
+    Column("clip", Boolean, nullable=False),
+    Column("missing", Text, nullable=False),
+    Column("window_seconds", Double, nullable=False),
+    Column("delta", Double, nullable=False),
+    Column("epsilon", Double, nullable=False),
+    Column("algorithm", Text, nullable=False),
+    Column("model", Text, nullable=False),
+    Column("alpha", Double),
+    Column("sticky", Boolean, nullable=False),
+    Column("control", Integer),
+    Column("seed", BigInteger, nullable=False),
+    Column("max_suggestions", BigInteger),
+    Column("ends_at", Double),
+    Column("arms_total", Integer, nullable=False),
+    Column("dimension", Integer, nullable=False),
+    # Decisions. Whatever changes one of these raises `version`; traffic does not.
+    _counter("version"),
+    Column("status", Text, nullable=False),
+    Column("closed_reason", Text),
+    Column("closed_at", Double),
+    Column("winner", Integer),
+    Column("leader", Integer),
+    Column("default_arm", Integer, nullable=False),  # what an uncounted suggestion shows
+    Column("model_in_use", Text, nullable=False),
+    Column("arms_active", Integer, nullable=False),
+    Column("error_bound", Double, nullable=False),
+    _counter("settled_phases"),
+    Column("warnings", JSON, nullable=False),
+    Column("forecast", JSON(none_as_null=True)),
+    # Traffic. The newest phase covers the sequence numbers phase_start <= n < phase_stop.
+    _counter("issued"),
+    _counter("rewarded"),
+    _counter("expired"),
+    _counter("late"),
+    _counter("unmatched"),
+    _counter("phase"),
+    _counter("phase_start"),
+    _counter("phase_stop"),
+    Column("phase_digest", Text),  # of the newest phase's plan, so that processes can cache it
+    # The worker's progress.
+    _counter("stepped"),  # rewarded + expired, as of the last stored step
+    Column("due_at", Double, index=True),
+    _counter("failures"),
+    Column("retry_at", Double),
+    # Suggestion ids hold the row's id, so a deleted experiment's must not be used again.
+    sqlite_autoincrement=True,
+)
+
+arms = Table(
+    "arms",
+    metadata,
+    experiment_id(primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("arm_id", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("payload", JSON(none_as_null=True)),
+    Column("status", Text, nullable=False),
+    _counter("served"),
+    _counter("rewarded"),
+    _counter("expired"),
+    Column("total", Double, nullable=False, server_default="0"),
+    UniqueConstraint("experiment_id", "arm_id"),
+)
+
+features = Table(
+    "features",
+    metadata,
+    experiment_id(primary_key=True),
+    Column("columns", JSON, nullable=False),
+    Column("matrix", LargeBinary),
+    Column("given", JSON, nullable=False),  # each arm's features as they were registered
+)
+
+checkpoints = Table(
+    "checkpoints",
+    metadata,
+    experiment_id(primary_key=True),
+    Column("stale", Boolean, nullable=False),  # the design and report predate a withdrawal
+    Column("design", JSON, nullable=False),
+    Column("notices", JSON, nullable=False),
+    Column("report", LargeBinary, nullable=False),
+    Column("state", LargeBinary, nullable=False),
+)
+
+moments = Table(
+    "moments",
+    metadata,
+    experiment_id(primary_key=True),
+    Column("observations", BigInteger, nullable=False),
+    Column("updated_at", Double, nullable=False),
+    Column("arrays", LargeBinary, nullable=False),  # A and b
+)
+
+phases = Table(
+    "phases",
+    metadata,
+    experiment_id(primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("start", BigInteger, nullable=False),
+    Column("stop", BigInteger, nullable=False),
+    _counter("resolved"),  # rewarded + expired: the phase is complete at stop - start
+    Column("opened_at", Double, nullable=False),
+    Column("ended_at", Double),
+    Column("settled_at", Double),
+    Column("arms_active", Integer),
+    Column("leader", Integer),
+    Column("model_in_use", Text),
+    Column("eliminated", JSON(none_as_null=True)),
+    Column("restored", JSON(none_as_null=True)),
+    Column("plan", JSON, nullable=False),
+)
+
+tallies = Table(
+    "tallies",
+    metadata,
+    experiment_id(primary_key=True),
+    Column("phase", Integer, primary_key=True),
+    Column("arm", Integer, primary_key=True),
+    Column("bin", Integer, primary_key=True),
+    Column("count", BigInteger, nullable=False),
+    Column("total", Double, nullable=False),
+    Column("scatter", Double, nullable=False),  # sum of squares about the row's own mean
+    sqlite_with_rowid=False,
+)
+
+suggestions = Table(
+    "suggestions",
+    metadata,
+    experiment_id(primary_key=True),
+    Column("sequence", BigInteger, primary_key=True),
+    Column("token", Text, nullable=False),
+    Column("phase", Integer, nullable=False),
+    Column("arm", Integer, nullable=False),
+    Column("user_id", Text),
+    Column("sticky", Boolean, nullable=False),
+    Column("issued_at", Double, nullable=False),
+    Column("expires_at", Double, nullable=False),
+    Column("status", Text, nullable=False),  # pending, rewarded, expired, or late (also expired)
+    Column("value", Double),
+    Column("rewarded_at", Double),
+    Column("resolution", BigInteger),  # the experiment's rewarded + expired, this one included
+    Column("next_sequence", BigInteger),  # what suggest_next gave, for a retry
+    Index(
+        "ix_suggestions_pending",
+        "experiment_id",
+        "expires_at",
+        sqlite_where=text(IS_PENDING),
+        postgresql_where=text(IS_PENDING),
+    ),
+    Index(
+        "ix_suggestions_sticky",
+        "experiment_id",
+        "user_id",
+        unique=True,
+        sqlite_where=text(IS_STICKY),
+        postgresql_where=text(IS_STICKY),
+    ),
+    sqlite_with_rowid=False,
+)
+
+events = Table(
+    "events",
+    metadata,
+    Column("id", RowId, primary_key=True),
+    experiment_id(index=True),
+    Column("at", Double, nullable=False),
+    Column("type", Text, nullable=False),
+    Column("data", JSON, nullable=False),
+)
+
+idempotency = Table(
+    "idempotency",
+    metadata,
+    Column("scope", Integer, primary_key=True),  # an experiment's id, or 0 for creation
+    Column("key", Text, primary_key=True),
+    experiment_id(index=True),
+    Column("fingerprint", Text, nullable=False),
+    Column("sequences", Text),  # a JSON list; null stands for an uncounted suggestion
+    Column("created_at", Double, nullable=False, index=True),
+)
+
+keys = Table(
+    "keys",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("public_id", Text, nullable=False, unique=True),
+    Column("name", Text, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("created_at", Double, nullable=False),
+    Column("revoked_at", Double),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", Text, primary_key=True),  # of the cookie, or of a sign-in link's token
+    Column("kind", Text, nullable=False),  # cookie or link
+    Column("key_digest", Text, nullable=False),
+    Column("expires_at", Double, nullable=False),
+)

@@ -1,0 +1,273 @@
+"""Experiments, their traffic, and keys."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "experiments",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("public_id", sa.Text(), nullable=False),
+        sa.Column("slug", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("reward_type", sa.Text(), nullable=False),
+        sa.Column("reward_min", sa.Double(), nullable=True),
+        sa.Column("reward_max", sa.Double(), nullable=True),
+        sa.Column("sigma", sa.Double(), nullable=True),
+        sa.Column("clip", sa.Boolean(), nullable=False),
+        sa.Column("missing", sa.Text(), nullable=False),
+        sa.Column("window_seconds", sa.Double(), nullable=False),
+        sa.Column("delta", sa.Double(), nullable=False),
+        sa.Column("epsilon", sa.Double(), nullable=False),
+        sa.Column("algorithm", sa.Text(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("alpha", sa.Double(), nullable=True),
+        sa.Column("sticky", sa.Boolean(), nullable=False),
+        sa.Column("control", sa.Integer(), nullable=True),
+        sa.Column("seed", sa.BigInteger(), nullable=False),
+        sa.Column("max_suggestions", sa.BigInteger(), nullable=True),
+        sa.Column("ends_at", sa.Double(), nullable=True),
+        sa.Column("arms_total", sa.Integer(), nullable=False),
+        sa.Column("dimension", sa.Integer(), nullable=False),
+        sa.Column("version", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("closed_reason", sa.Text(), nullable=True),
+        sa.Column("closed_at", sa.Double(), nullable=True),
+        sa.Column("winner", sa.Integer(), nullable=True),
+        sa.Column("leader", sa.Integer(), nullable=True),
+        sa.Column("default_arm", sa.Integer(), nullable=False),
+        sa.Column("model_in_use", sa.Text(), nullable=False),
+        sa.Column("arms_active", sa.Integer(), nullable=False),
+        sa.Column("error_bound", sa.Double(), nullable=False),
+        sa.Column("settled_phases", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("warnings", sa.JSON(), nullable=False),
+        sa.Column("forecast", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("issued", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("rewarded", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("expired", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("late", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("unmatched", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("phase", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("phase_start", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("phase_stop", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("phase_digest", sa.Text(), nullable=True),
+        sa.Column("stepped", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("due_at", sa.Double(), nullable=True),
+        sa.Column("failures", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("retry_at", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_experiments")),
+        sa.UniqueConstraint("public_id", name=op.f("uq_experiments_public_id")),
+        sa.UniqueConstraint("slug", name=op.f("uq_experiments_slug")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_experiments_due_at"), "experiments", ["due_at"], unique=False)
+    op.create_table(
+        "keys",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("public_id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("revoked_at", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_keys")),
+        sa.UniqueConstraint("digest", name=op.f("uq_keys_digest")),
+        sa.UniqueConstraint("public_id", name=op.f("uq_keys_public_id")),
+    )
+    op.create_table(
+        "sessions",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("key_digest", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("digest", name=op.f("pk_sessions")),
+    )
+    op.create_table(
+        "arms",
+        sa.Column("experiment_id", sa.Integer(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("arm_id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("payload", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("served", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("rewarded", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("expired", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("total", sa.Double(), server_default="0", nullable=False),
+        sa.ForeignKeyConstraint(
+            ["experiment_id"],
+            ["experiments.id"],
+            name=op.f("fk_arms_experiment_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("experiment_id", "position", name=op.f("pk_arms")),
+        sa.UniqueConstraint("experiment_id", "arm_id", name=op.f("uq_arms_experiment_id_arm_id")),
+    )
+    op.create_table(
+        "checkpoints",
+        sa.Column("experiment_id", sa.Integer(), nullable=False),
+        sa.Column("stale", sa.Boolean(), nullable=False),
+        sa.Column("design", sa.JSON(), nullable=False),
+        sa.Column("notices", sa.JSON(), nullable=False),
+        sa.Column("report", sa.LargeBinary(), nullable=False),
+        sa.Column("state", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["experiment_id"],
+            ["experiments.id"],
+            name=op.f("fk_checkpoints_experiment_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("experiment_id", name=op.f("pk_checkpoints")),
+    )
+    op.create_table(
+        "events",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("experiment_id", sa.Integer(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("type", sa.Text(), nullable=False),
+        sa.Column("data", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["experiment_id"],
+            ["experiments.id"],
+            name=op.f("fk_events_experiment_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_events")),
+    )
+    op.create_index(op.f("ix_events_experiment_id"), "events", ["experiment_id"], unique=False)
+    op.create_table(
+        "features",
+        sa.Column("experiment_id", sa.Integer(), nullable=False),
+        sa.Column("columns", sa.JSON(), nullable=False),
+        sa.Column("matrix", sa.LargeBinary(), nullable=True),
+        sa.Column("given", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["experiment_id"],
+            ["experiments.id"],
+            name=op.f("fk_features_experiment_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("experiment_id", name=op.f("pk_features")),
+    )
+    op.create_table(
+        "idempotency",
+        sa.Column("scope", sa.Integer(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("experiment_id", sa.Integer(), nullable=False),
+        sa.Column("fingerprint", sa.Text(), nullable=False),
+        sa.Column("sequences", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["experiment_id"],
+            ["experiments.id"],
+            name=op.f("fk_idempotency_experiment_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("scope", "key", name=op.f("pk_idempotency")),
+    )
+    op.create_index(op.f("ix_idempotency_created_at"), "idempotency", ["created_at"], unique=False)
+    op.create_index(
+        op.f("ix_idempotency_experiment_id"), "idempotency", ["experiment_id"], unique=False
+    )
+    op.create_table(
+        "moments",
+        sa.Column("experiment_id", sa.Integer(), nullable=False),
+        sa.Column("observations", sa.BigInteger(), nullable=False),
+        sa.Column("updated_at", sa.Double(), nullable=False),
+        sa.Column("arrays", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["experiment_id"],
+            ["experiments.id"],
+            name=op.f("fk_moments_experiment_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("experiment_id", name=op.f("pk_moments")),
+    )
+    op.create_table(
+        "phases",
+        sa.Column("experiment_id", sa.Integer(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("start", sa.BigInteger(), nullable=False),
+        sa.Column("stop", sa.BigInteger(), nullable=False),
+        sa.Column("resolved", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("opened_at", sa.Double(), nullable=False),
+        sa.Column("ended_at", sa.Double(), nullable=True),
+        sa.Column("settled_at", sa.Double(), nullable=True),
+        sa.Column("arms_active", sa.Integer(), nullable=True),
+        sa.Column("leader", sa.Integer(), nullable=True),
+        sa.Column("model_in_use", sa.Text(), nullable=True),
+        sa.Column("eliminated", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("restored", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("plan", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["experiment_id"],
+            ["experiments.id"],
+            name=op.f("fk_phases_experiment_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("experiment_id", "number", name=op.f("pk_phases")),
+    )
+    op.create_table(
+        "suggestions",
+        sa.Column("experiment_id", sa.Integer(), nullable=False),
+        sa.Column("sequence", sa.BigInteger(), nullable=False),
+        sa.Column("token", sa.Text(), nullable=False),
+        sa.Column("phase", sa.Integer(), nullable=False),
+        sa.Column("arm", sa.Integer(), nullable=False),
+        sa.Column("user_id", sa.Text(), nullable=True),
+        sa.Column("sticky", sa.Boolean(), nullable=False),
+        sa.Column("issued_at", sa.Double(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("value", sa.Double(), nullable=True),
+        sa.Column("rewarded_at", sa.Double(), nullable=True),
+        sa.Column("resolution", sa.BigInteger(), nullable=True),
+        sa.Column("next_sequence", sa.BigInteger(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["experiment_id"],
+            ["experiments.id"],
+            name=op.f("fk_suggestions_experiment_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("experiment_id", "sequence", name=op.f("pk_suggestions")),
+        sqlite_with_rowid=False,
+    )
+    op.create_index(
+        "ix_suggestions_pending",
+        "suggestions",
+        ["experiment_id", "expires_at"],
+        unique=False,
+        sqlite_where=sa.text("status = 'pending'"),
+        postgresql_where=sa.text("status = 'pending'"),
+    )
+    op.create_index(
+        "ix_suggestions_sticky",
+        "suggestions",
+        ["experiment_id", "user_id"],
+        unique=True,
+        sqlite_where=sa.text("sticky"),
+        postgresql_where=sa.text("sticky"),
+    )
+    op.create_table(
+        "tallies",
+        sa.Column("experiment_id", sa.Integer(), nullable=False),
+        sa.Column("phase", sa.Integer(), nullable=False),
+        sa.Column("arm", sa.Integer(), nullable=False),
+        sa.Column("bin", sa.Integer(), nullable=False),
+        sa.Column("count", sa.BigInteger(), nullable=False),
+        sa.Column("total", sa.Double(), nullable=False),
+        sa.Column("scatter", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["experiment_id"],
+            ["experiments.id"],
+            name=op.f("fk_tallies_experiment_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("experiment_id", "phase", "arm", "bin", name=op.f("pk_tallies")),
+        sqlite_with_rowid=False,
+    )
