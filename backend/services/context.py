@@ -1,0 +1,27 @@
+"""What every service function is handed."""
+
+import time
+from collections.abc import Callable
+
+from backend.services.keys import KeyRing
+from backend.services.models import ModelCache
+from backend.services.shared_commits import SharedCommits
+from backend.settings import Settings
+from backend.storage.database import Database
+
+
+class Service:
+    def __init__(self, settings: Settings, clock: Callable[[], float] = time.time) -> None:
+        self.settings = settings
+        self.clock = clock
+        self.database = Database(settings.database_url)
+        self.keys = KeyRing(self.database, settings.admin_key, clock)
+        self.models = ModelCache()
+        # Tells a worker that an experiment has work. It must not block, and it may be lost:
+        # a sweep finds the same work from `due_at`.
+        self.nudge: Callable[[int], None] = lambda experiment_id: None
+        self.commits = SharedCommits(self.database, clock)
+
+    def close(self) -> None:
+        self.commits.close()
+        self.database.close()

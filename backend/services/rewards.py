@@ -1,0 +1,189 @@
+"""Records rewards. The answer comes after the commit, and the worker is nudged after that."""
+
+import hmac
+import time
+from collections.abc import Callable, Iterator, Sequence
+
+from sqlalchemy import select
+
+from backend.errors import Invalid, NotFound, ServiceError
+from backend.schemas.traffic import Reward, RewardResult, RewardStatus, Suggestion
+from backend.services.books import Book, Entry, parse_suggestion_id
+from backend.services.context import Service
+from backend.services.experiments import condition_of
+from backend.services.ledger import Ledger
+from backend.services.suggestions import answer_with
+from backend.storage.tables import experiments
+
+WAIT_SECONDS = 5
+
+Outcome = RewardResult | ServiceError
+
+
+def record_all(service: Service, rewards: Sequence[Reward], *, wait: bool = False) -> list[Outcome]:
+    """An outcome for each reward, in order. A refused reward stores nothing, and stops no other."""
+    request = _Record(rewards, suggest=not wait)
+    outcomes = service.commits.submit(request)
+    for experiment_id in request.to_step:
+        service.nudge(experiment_id)
+    if not wait:
+        return outcomes
+    _wait_for_steps(service, request.to_step)
+    # The rewards are stored, so this pass only reports the update and suggests from its design.
+    stored = {i: outcome for i, outcome in enumerate(outcomes) if isinstance(outcome, RewardResult)}
+    updated = service.commits.submit(_Record([rewards[i] for i in stored], record=False))
+    for (index, first), second in zip(stored.items(), updated, strict=True):
+        if isinstance(second, RewardResult):
+            outcomes[index] = second.model_copy(update={"status": first.status})
+    return outcomes
+
+
+def record(service: Service, reward: Reward, *, wait: bool = False) -> RewardResult:
+    (outcome,) = record_all(service, [reward], wait=wait)
+    if isinstance(outcome, ServiceError):
+        raise outcome
+    return outcome
+
+
+class _Record:
+    def __init__(
+        self, rewards: Sequence[Reward], *, record: bool = True, suggest: bool = True
+    ) -> None:
+        self._items = [
+            (reward, parse_suggestion_id(reward.suggestion_id or "")) for reward in rewards
+        ]
+        self._record = record
+        self._suggest = suggest
+        self.to_step: dict[int, int] = {}  # by experiment: the resolved count that covers these
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def experiments(self) -> Iterator[int | str]:
+        for reward, parts in self._items:
+            if parts:
+                yield parts[0]
+            if reward.experiment:
+                yield reward.experiment
+
+    def announce(self, ledger: Ledger) -> None:
+        for reward, parts in self._items:
+            if book := ledger.books.get(parts[0] if parts else reward.experiment or ""):
+                if parts:
+                    ledger.entries.want(parts[:2])
+                elif reward.user_id:
+                    ledger.users.want((book.id, reward.user_id))
+                if reward.arm_id:
+                    ledger.positions.want((book.id, reward.arm_id))
+
+    def apply(self, ledger: Ledger) -> Callable[[], list[Outcome]]:
+        steps: list[Callable[[], RewardResult] | ServiceError] = []
+        for reward, parts in self._items:
+            try:
+                steps.append(self._apply_one(ledger, reward, parts))
+            except ServiceError as error:
+                steps.append(error)
+        return lambda: [step if isinstance(step, ServiceError) else step() for step in steps]
+
+    def _apply_one(
+        self, ledger: Ledger, reward: Reward, parts: tuple[int, int, str] | None
+    ) -> Callable[[], RewardResult]:
+        book, entry = _locate(ledger, reward, parts)
+        if book is None:
+            return lambda: RewardResult(status="ignored")
+        value = _checked_value(book, reward.value)
+        if reward.suggest_next and entry and entry.sticky:
+            raise Invalid(
+                "a sticky user has one suggestion for the whole experiment", "suggest_next"
+            )
+        status: RewardStatus = "ignored"
+        if entry and self._record:
+            status = _store(ledger, book, entry, value, reward.arm_id)
+            if entry.resolution is not None:
+                self.to_step[book.id] = max(entry.resolution, self.to_step.get(book.id, 0))
+        following = _next(ledger, book, entry) if reward.suggest_next and self._suggest else None
+        if book.winner is not None:
+            ledger.arms.want((book.id, book.winner))
+        return lambda: RewardResult(
+            status=status,
+            experiment_status=book.status,
+            arms_active=book.arms_active,
+            winner=None if book.winner is None else ledger.arms[book.id, book.winner].arm_id,
+            condition=condition_of(book.winner, book.model_in_use),
+            next_suggestion=following() if following else None,
+        )
+
+
+def _locate(
+    ledger: Ledger, reward: Reward, parts: tuple[int, int, str] | None
+) -> tuple[Book | None, Entry | None]:
+    """The experiment and the suggestion. An uncounted visitor has no suggestion."""
+    named = ledger.book(reward.experiment) if reward.experiment else None
+    if reward.suggestion_id is not None:
+        book = ledger.books.get(parts[0]) if parts else None
+        if parts and book and named in (None, book):
+            entry = ledger.entries.get(parts[:2])
+            if entry and hmac.compare_digest(entry.token, parts[2]):
+                return book, entry
+        raise NotFound("no such suggestion", "suggestion_id")
+    if named is None or reward.user_id is None:
+        return named, None
+    if not named.sticky:
+        raise Invalid("rewards by user need a sticky experiment; send suggestion_id", "user_id")
+    entry = ledger.users.get((named.id, reward.user_id))
+    if (
+        entry is None
+        and ledger.is_issuing(named)
+        and "suggestion_id" not in reward.model_fields_set
+    ):
+        raise NotFound("this user has no suggestion in the experiment", "user_id")
+    return named, entry
+
+
+def _checked_value(book: Book, value: float) -> float:
+    if book.reward_type == "binary" and value not in (0, 1):
+        raise Invalid(f"must be 0 or 1 for a binary reward, not {value:.15g}", "value")
+    if book.reward_type == "bounded" and not book.reward_min <= value <= book.reward_max:
+        if book.clip:
+            return float(min(max(value, book.reward_min), book.reward_max))
+        limits = f"{book.reward_min:.15g} and {book.reward_max:.15g}"
+        raise Invalid(f"must be between {limits}, not {value:.15g}", "value")
+    return value
+
+
+def _store(
+    ledger: Ledger, book: Book, entry: Entry, value: float, arm_id: str | None
+) -> RewardStatus:
+    if arm_id is not None and ledger.positions.get((book.id, arm_id)) != entry.arm:
+        ledger.record_unmatched(book)
+        return "mismatch"
+    if entry.status == "rewarded":
+        return "duplicate"
+    if entry.status == "pending":
+        if ledger.now <= entry.expires_at:
+            ledger.accept(book, entry, value)
+            return "accepted"
+        ledger.expire(book, entry)
+    if entry.status == "expired":
+        ledger.record_late(book, entry, value)
+    return "late"
+
+
+def _next(ledger: Ledger, book: Book, entry: Entry | None) -> Callable[[], Suggestion]:
+    if entry and entry.next_sequence is not None:
+        return answer_with(ledger, book, ledger.entries[book.id, entry.next_sequence])
+    following = ledger.issue(book, entry.user_id if entry else None)
+    if entry and following:
+        ledger.link_next(entry, following)
+    return answer_with(ledger, book, following)
+
+
+def _wait_for_steps(service: Service, targets: dict[int, int]) -> None:
+    progress = select(experiments.c.id, experiments.c.stepped).where(experiments.c.id.in_(targets))
+    deadline, pause = time.monotonic() + WAIT_SECONDS, 0.003
+    while targets and time.monotonic() < deadline:
+        time.sleep(pause)
+        pause = min(1.3 * pause, 0.1)
+        with service.database.read() as connection:
+            if all(row.stepped >= targets[row.id] for row in connection.execute(progress).all()):
+                return

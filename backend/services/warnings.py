@@ -1,0 +1,77 @@
+"""Warnings about an experiment's traffic. The statistics add their own, as notices."""
+
+import numpy as np
+from scipy.special import chdtrc
+
+from backend.schemas.experiments import ExperimentWarning
+from backend.services.lookup import ExperimentRow
+from linbai.arrays import IntArray
+
+STALLED_SECONDS = 30
+_SILENT_EXPIRED = 20
+_SILENT_ISSUED, _SILENT_SECONDS = 100, 300
+_UNEVEN_P = 1e-4  # strict, because it is tested again at every step
+
+
+def current_warnings(experiment: ExperimentRow, now: float) -> list[ExperimentWarning]:
+    """Those that the last step stored, and those that a worker which is not running cannot."""
+    found = [ExperimentWarning(**stored) for stored in experiment.warnings]
+    return found + silence(experiment, now) + worker_trouble(experiment, now)
+
+
+def silence(experiment: ExperimentRow, now: float) -> list[ExperimentWarning]:
+    if experiment.rewarded or experiment.status == "closed":
+        return []
+    waited = experiment.issued >= _SILENT_ISSUED and now - experiment.created_at >= _SILENT_SECONDS
+    if not (waited or experiment.expired >= _SILENT_EXPIRED):
+        return []
+    advice = (
+        f"{experiment.late:,} came after the reward window, which may be too short."
+        if experiment.late
+        else "Check that the site or the webhook source sends them."
+    )
+    detail = f"{experiment.issued:,} suggestions were served and no reward has been counted. "
+    return [ExperimentWarning(code="no_rewards", detail=detail + advice)]
+
+
+def worker_trouble(experiment: ExperimentRow, now: float) -> list[ExperimentWarning]:
+    if experiment.failures:
+        return [STEP_FAILING]
+    if experiment.due_at is not None and now - experiment.due_at > STALLED_SECONDS:
+        detail = (
+            f"No worker has updated this experiment for {now - experiment.due_at:,.0f} seconds. "
+            "Rewards are being stored, and will count once a worker runs."
+        )
+        return [ExperimentWarning(code="worker_stalled", detail=detail)]
+    return []
+
+
+STEP_FAILING = ExperimentWarning(
+    code="step_failing",
+    detail="The worker keeps failing to update this experiment; its log has the error. "
+    "Rewards are being stored, and the update is retried.",
+)
+
+
+def uneven_response(rewarded: IntArray, expired: IntArray) -> list[ExperimentWarning]:
+    """Under `drop`: a chi-square test that all arms get a reward equally often."""
+    resolved = rewarded + expired
+    if not rewarded.any() or not expired.any():
+        return []
+    overall = rewarded.sum() / resolved.sum()
+    judged = resolved * min(overall, 1 - overall) >= 5  # where the chi-square law applies
+    if judged.sum() < 2:
+        return []
+    rates, counts = rewarded[judged] / resolved[judged], resolved[judged]
+    pooled = np.average(rates, weights=counts)
+    if not 0 < pooled < 1:
+        return []
+    statistic = np.sum(counts * (rates - pooled) ** 2) / (pooled * (1 - pooled))
+    if chdtrc(len(rates) - 1, statistic) >= _UNEVEN_P:
+        return []
+    detail = (
+        f"Arms differ in how often they get a reward at all, from {rates.min():.0%} to "
+        f"{rates.max():.0%}. Missing rewards are left out, so the winner is the best among "
+        'visitors who respond. If no reward means no value, use missing: "zero".'
+    )
+    return [ExperimentWarning(code="uneven_response", detail=detail)]

@@ -1,0 +1,61 @@
+"""Ends what has run out of time: suggestions past their window, and phases past a limit."""
+
+from sqlalchemy import Connection, func, select, text
+
+from backend.services.books import limit_reached
+from backend.services.context import Service
+from backend.services.ledger import Ledger
+from backend.services.lookup import ExperimentRow, find
+from backend.services.slots import end_open_phase
+from backend.storage.tables import IS_PENDING, suggestions
+
+_PIECE_ROWS = 1000  # a transaction's worth, so that traffic is not kept waiting
+_PIECES = 50  # a step's worth, so that other experiments are not
+
+
+def next_expiry(connection: Connection, experiment_id: int) -> float | None:
+    earliest: float | None = connection.scalar(
+        select(func.min(suggestions.c.expires_at)).where(
+            suggestions.c.experiment_id == experiment_id, text(IS_PENDING)
+        )
+    )
+    return earliest
+
+
+def has_overdue(connection: Connection, experiment: ExperimentRow, now: float) -> bool:
+    if experiment.issued < experiment.phase_stop and limit_reached(experiment, now):
+        return True
+    earliest = next_expiry(connection, experiment.id)
+    return earliest is not None and earliest < now
+
+
+def end_overdue(service: Service, experiment_id: int) -> None:
+    for _ in range(_PIECES):
+        if _expire_piece(service, experiment_id) < _PIECE_ROWS:
+            break
+    with service.database.write() as connection:
+        experiment, now = find(connection, experiment_id, lock=True), service.clock()
+        if limit_reached(experiment, now):
+            end_open_phase(connection, experiment, now)
+
+
+def _expire_piece(service: Service, experiment_id: int) -> int:
+    with service.database.write() as connection:
+        ledger = Ledger(connection, service.clock, [experiment_id])
+        book = ledger.book(experiment_id)
+        overdue = connection.scalars(
+            select(suggestions.c.sequence)
+            .where(
+                suggestions.c.experiment_id == experiment_id,
+                text(IS_PENDING),
+                suggestions.c.expires_at < ledger.now,
+            )
+            .order_by(suggestions.c.expires_at)
+            .limit(_PIECE_ROWS)
+        ).all()
+        for sequence in overdue:
+            ledger.entries.want((experiment_id, sequence))
+        for sequence in overdue:
+            ledger.expire(book, ledger.entries[experiment_id, sequence])
+        ledger.flush()
+    return len(overdue)
