@@ -1,0 +1,12 @@
+"""Every part of the HTTP API, in the order of its docs page."""
+
+from backend.api import catalogs, experiments, health, keys, results, traffic
+
+BLUEPRINTS = (
+    experiments.blueprint,
+    traffic.blueprint,
+    results.blueprint,
+    catalogs.blueprint,
+    keys.blueprint,
+    health.blueprint,
+)

@@ -1,0 +1,41 @@
+"""The one place where the web process is wired together."""
+
+from importlib.metadata import version
+
+from flask import Flask
+from flask_openapi.models.info import Info
+from flask_openapi.openapi import OpenAPI
+
+from backend.api import docs
+from backend.api.problems import Problem, register_problems
+from backend.api.routes import BLUEPRINTS
+from backend.services.context import Service
+from backend.settings import Settings
+from backend.worker.embedded import EmbeddedWorker
+
+
+def create_app(service: Service) -> Flask:
+    app = OpenAPI(
+        __name__,
+        info=Info(title="LinBAI", version=version("linbai")),
+        security_schemes={"key": {"type": "http", "scheme": "bearer"}},
+        validation_error_model=Problem,
+        doc_ui=False,
+        static_folder=None,
+    )
+    app.openapi_version = "3.1.0"  # more tools read it than 3.2
+    app.json.sort_keys = False  # type: ignore[attr-defined]
+    app.extensions["linbai"] = service
+    register_problems(app)
+    for blueprint in BLUEPRINTS:
+        app.register_api(blueprint)
+    app.register_blueprint(docs.blueprint)
+    return app
+
+
+def start_web_process(settings: Settings) -> Flask:
+    service = Service(settings)
+    worker = EmbeddedWorker(service)
+    service.nudge = worker.nudge
+    worker.start()
+    return create_app(service)

@@ -1,0 +1,3 @@
+from backend.cli.demo.command import demo
+
+__all__ = ["demo"]

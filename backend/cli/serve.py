@@ -1,0 +1,70 @@
+import multiprocessing
+import os
+import socket
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import click
+from granian.constants import Interfaces
+from granian.log import LogLevels
+from granian.server import Server
+from threadpoolctl import threadpool_limits
+
+from backend.app import start_web_process
+from backend.cli.local import local_service
+from backend.settings import Settings
+
+THREADS = 64  # most of them wait for a shared commit
+SHUTDOWN_SECONDS = 20
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", default=8000, show_default=True, type=click.IntRange(1, 65535))
+def serve(host: str, port: int) -> None:
+    """Serve the API and the dashboard.
+
+    With no LINBAI_REDIS_URL the worker runs in this process. An empty or older SQLite file is
+    migrated first.
+    """
+    address = _free_address(host, port)
+    with local_service() as service:
+        first_key = service.keys.create_first_admin()
+    if first_key:
+        click.echo(f"Your admin key, shown only this once: {first_key}")
+    shown_host = f"[{host}]" if ":" in host else host
+    click.echo(f"Serving on http://{shown_host}:{port}")
+    Server(
+        "linbai",
+        address=address,
+        port=port,
+        interface=Interfaces.WSGI,
+        blocking_threads=THREADS,
+        workers_kill_timeout=SHUTDOWN_SECONDS,
+        log_level=LogLevels.error,
+    ).serve(target_loader=_load_app, wrap_loader=False)
+
+
+def _free_address(host: str, port: int) -> str:
+    """Granian sets SO_REUSEPORT, so a second server would silently take half of the requests."""
+    try:
+        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        socket.create_server(address, family=family).close()
+    except OSError as error:
+        raise click.ClickException(f"Cannot listen on {host}:{port}: {error.strerror}") from error
+    return str(address[0])
+
+
+def _load_app() -> Callable[..., Any]:
+    """Runs in the process that Granian starts."""
+    threadpool_limits(1)  # on small matrices BLAS threads only fight the server's
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    return start_web_process(Settings())
+
+
+def _exit_with_parent() -> None:
+    """After `kill -9` of the command, no orphan may keep the port."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
