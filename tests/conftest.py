@@ -1,0 +1,68 @@
+from contextlib import closing
+
+import pytest
+from threadpoolctl import threadpool_limits
+
+from backend.storage import schema
+from backend.storage.database import Database
+from tests.support.api import LocalApi
+from tests.support.postgres import Postgres
+from tests.support.processes import Server
+
+threadpool_limits(1)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres()
+    yield server
+    server.remove()
+
+
+@pytest.fixture
+def sqlite_url(tmp_path):
+    return f"sqlite:///{tmp_path / 'linbai.sqlite3'}"
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def empty_database_url(request, sqlite_url):
+    if request.param == "sqlite":
+        return sqlite_url
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def database_url(empty_database_url):
+    """A migrated database. A test that uses it runs once on each kind."""
+    with closing(Database(empty_database_url)) as database:
+        schema.migrate(database)
+    return empty_database_url
+
+
+@pytest.fixture
+def api(database_url):
+    """The app in this process, on each kind of database; `api.step()` is its worker."""
+    with closing(LocalApi(database_url)) as local:
+        yield local
+
+
+@pytest.fixture
+def start_server():
+    """Starts `linbai serve` on a database, with settings; it is killed after the test."""
+    started = []
+
+    def start(database_url, **settings):
+        started.append(Server(database_url, **settings))
+        return started[-1]
+
+    yield start
+    for server in started:
+        server.kill()
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """A real server on SQLite, with its worker, which a module's tests share."""
+    started = Server(f"sqlite:///{tmp_path_factory.mktemp('server') / 'linbai.sqlite3'}")
+    yield started
+    started.kill()
