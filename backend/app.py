@@ -7,8 +7,10 @@ from flask_openapi.models.info import Info
 from flask_openapi.openapi import OpenAPI
 
 from backend.api import docs
+from backend.api.monitoring import register_monitoring
 from backend.api.problems import Problem, register_problems
 from backend.api.routes import BLUEPRINTS
+from backend.api.throttle import Throttle
 from backend.services.context import Service
 from backend.settings import Settings
 from backend.worker.embedded import EmbeddedWorker
@@ -26,6 +28,8 @@ def create_app(service: Service) -> Flask:
     app.openapi_version = "3.1.0"  # more tools read it than 3.2
     app.json.sort_keys = False  # type: ignore[attr-defined]
     app.extensions["linbai"] = service
+    app.extensions["throttle"] = Throttle(service.keys)
+    register_monitoring(app, service.metrics)
     register_problems(app)
     for blueprint in BLUEPRINTS:
         app.register_api(blueprint)

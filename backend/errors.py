@@ -34,6 +34,10 @@ class Invalid(ServiceError):
     status = 422
 
 
+class TooMany(ServiceError):
+    status = 429
+
+
 class Unavailable(ServiceError):
     """Nothing was acknowledged, and the same request may be sent again."""
 

@@ -1,5 +1,7 @@
 """Settings, read from LINBAI_* environment variables."""
 
+from typing import Literal
+
 from platformdirs import user_data_path
 from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -15,3 +17,4 @@ class Settings(BaseSettings):
     database_url: str = Field(default_factory=_default_database_url, repr=False)
     redis_url: str | None = Field(default=None, repr=False)
     admin_key: SecretStr | None = None
+    log_level: Literal["info", "warning", "error"] = "warning"

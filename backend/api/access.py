@@ -2,10 +2,10 @@
 
 from flask import current_app, request
 
+from backend.api.throttle import authenticate
 from backend.errors import Forbidden, Unauthorized
 from backend.schemas.keys import Role
 from backend.services.context import Service
-from backend.services.keys import digest_of
 
 Roles = tuple[Role, ...]
 
@@ -24,7 +24,7 @@ def require(roles: Roles) -> None:
     scheme, _, key = request.environ.get("HTTP_AUTHORIZATION", "").partition(" ")
     if scheme.lower() != "bearer" or not key.strip():
         raise Unauthorized("Send a key in the header `Authorization: Bearer KEY`.")
-    role = service().keys.role_of(digest_of(key.strip()))
+    role = authenticate(key.strip())
     if role is None:
         raise Unauthorized("The key is unknown or revoked.")
     if role not in roles:

@@ -1,9 +1,13 @@
 """Routes for load balancers and monitors."""
 
+from flask import Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
 
-from backend.api.access import PUBLIC
+from backend.api.access import PUBLIC, READ, service
 from backend.api.blueprint import Routes
+from backend.errors import Conflict, Unavailable
+from backend.storage import schema
 
 blueprint = Routes("health", prefix="")
 
@@ -16,3 +20,19 @@ class Health(BaseModel):
 def alive() -> Health:
     """Say that the process is up"""
     return Health(status="ok")
+
+
+@blueprint.add("GET", "/readyz", PUBLIC)
+def ready() -> Health:
+    """Say that the database answers, with the right schema. Requests do not need Redis"""
+    try:
+        schema.require_current(service().database)
+    except Conflict as error:
+        raise Unavailable(error.detail) from error
+    return Health(status="ok")
+
+
+@blueprint.add("GET", "/metrics", READ, raw_answer="text/plain")
+def metrics() -> Response:
+    """Read the Prometheus metrics"""
+    return Response(generate_latest(service().metrics.registry), content_type=CONTENT_TYPE_LATEST)

@@ -14,7 +14,7 @@ from backend.schemas.base import explain
 logger = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
-RETRY_AFTER_SECONDS = 1
+_RETRY_AFTER_SECONDS = {429: 60, 503: 1}
 
 
 class FieldError(BaseModel):
@@ -44,8 +44,8 @@ def problem(status: int, detail: str, causes: Sequence[ServiceError] = ()) -> Re
     response = Response(body.model_dump_json(), status, mimetype=MEDIA_TYPE)
     if status == 401:
         response.headers["WWW-Authenticate"] = "Bearer"
-    if status == 503:
-        response.headers["Retry-After"] = str(RETRY_AFTER_SECONDS)
+    if status in _RETRY_AFTER_SECONDS:
+        response.headers["Retry-After"] = str(_RETRY_AFTER_SECONDS[status])
     return response
 
 

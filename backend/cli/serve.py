@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from backend.app import start_web_process
 from backend.cli.local import local_service
+from backend.logs import configure_logging
 from backend.settings import Settings
 
 THREADS = 64  # most of them wait for a shared commit
@@ -58,6 +59,7 @@ def _free_address(host: str, port: int) -> str:
 
 def _load_app() -> Callable[..., Any]:
     """Runs in the process that Granian starts."""
+    configure_logging()
     threadpool_limits(1)  # on small matrices BLAS threads only fight the server's
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     return start_web_process(Settings())

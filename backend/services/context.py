@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 
 from backend.services.keys import KeyRing
+from backend.services.metrics import Metrics
 from backend.services.models import ModelCache
 from backend.services.shared_commits import SharedCommits
 from backend.settings import Settings
@@ -17,6 +18,7 @@ class Service:
         self.database = Database(settings.database_url)
         self.keys = KeyRing(self.database, settings.admin_key, clock)
         self.models = ModelCache()
+        self.metrics = Metrics(self.database, clock)
         # Tells a worker that an experiment has work. It must not block, and it may be lost:
         # a sweep finds the same work from `due_at`.
         self.nudge: Callable[[int], None] = lambda experiment_id: None

@@ -36,9 +36,13 @@ class KeyRing:
         self._recent: TTLCache[str, Role] = TTLCache(1024, _REMEMBER_SECONDS)
         self._lock = threading.Lock()
 
+    def is_configured(self, digest: str) -> bool:
+        """Whether this is LINBAI_ADMIN_KEY, which is not stored."""
+        return self._admin_digest is not None and hmac.compare_digest(digest, self._admin_digest)
+
     def role_of(self, digest: str) -> Role | None:
         """The role of the key with this digest, unless it is unknown or revoked."""
-        if self._admin_digest and hmac.compare_digest(digest, self._admin_digest):
+        if self.is_configured(digest):
             return "admin"
         with self._lock:
             role = self._recent.get(digest)

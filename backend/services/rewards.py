@@ -2,6 +2,7 @@
 
 import hmac
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from sqlalchemy import select
@@ -24,6 +25,9 @@ def record_all(service: Service, rewards: Sequence[Reward], *, wait: bool = Fals
     """An outcome for each reward, in order. A refused reward stores nothing, and stops no other."""
     request = _Record(rewards, suggest=not wait)
     outcomes = service.commits.submit(request)
+    statuses = Counter("rejected" if isinstance(o, ServiceError) else o.status for o in outcomes)
+    for status, count in statuses.items():
+        service.metrics.rewards.labels(status).inc(count)
     for experiment_id in request.to_step:
         service.nudge(experiment_id)
     if not wait:
