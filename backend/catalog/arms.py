@@ -37,6 +37,8 @@ def to_ids(values: Values) -> list[str]:
                 f"repeats the id on {values.place(first_row[text])}; "
                 "remove one, or choose another column as `id`",
             )
+    if comment := next((text for text in values.texts if text.startswith("# ")), None):
+        values.warn("comment_row", f"has {quoted(comment)}, which is an arm and not a comment")
     if rounded := next(filter(_ROUNDED_ID.fullmatch, values.texts), None):
         values.warn("rounded_ids", f"has {quoted(rounded)}: a spreadsheet may have rounded the ids")
     return values.texts

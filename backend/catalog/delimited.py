@@ -95,4 +95,6 @@ def _lines(text: str, separator: str) -> Iterator[str]:
             raise CatalogError(f"line {number}: longer than {MAX_LINE:,} characters", line=number)
         if line.rstrip("\r\n").endswith(" "):
             line = line.rstrip("\r\n ") + "\n"
+        if separator in ",;" and '" ' in line:
+            line = re.sub(rf'(?<![{separator}"])" +(?={separator})', '"', line)
         yield line.replace("::", _UNIT_SEPARATOR) if separator == "::" else line

@@ -7,13 +7,15 @@ from itertools import chain, islice
 from statistics import median_high
 
 from backend.catalog.errors import CatalogError, Notice, quoted
-from backend.catalog.numbers import looks_numeric
+from backend.catalog.numbers import is_missing, looks_numeric, read_number
 from backend.catalog.table import MAX_COLUMNS, Cell, Row, Source, Table, composed, text_of
 from backend.catalog.vocabulary import is_heading, is_id_name, is_sure_heading
 
 PREVIEW_ROWS = 100
 _MAX_TITLE_ROWS = 30
 _MAX_FOOTER_ROWS = 5
+# Under the header of a table in Markdown, or as psql prints it.
+_RULE = re.compile(r"|:?--[-+]*:?")
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe:?|gesamt:?|totale:?", re.IGNORECASE)
 
 
@@ -43,6 +45,12 @@ def lay_out(grid: Iterator[Row], source: Source) -> Table:
     position = _header_position(texts)
     header = preview[position]
     if not any(map(is_heading, texts[position])):
+        if len(header.cells) == 1 and _hides_columns(texts[position][0]):
+            raise table.error(
+                header.line,
+                f"the whole header, {quoted(texts[position][0])}, is in one cell; separate the "
+                "columns with commas, semicolons or tabs, and do not put whole rows in quotes",
+            )
         if clue := _sign_of_data(texts[position], texts[position + 1 :]):
             raise MissingHeaderError(
                 f"{table.unit} {header.line}: the file has no header, for {quoted(clue)} looks "
@@ -60,7 +68,9 @@ def lay_out(grid: Iterator[Row], source: Source) -> Table:
 
     _name_columns(table, header)
     body = preview[position + 1 :]
-    if body and _holds_units(table.names, texts[position + 1], texts[position + 2 :]):
+    if body and all(_RULE.fullmatch(text) for text in texts[position + 1]):
+        del body[0]
+    elif body and _holds_units(table.names, texts[position + 1], texts[position + 2 :]):
         _note_skipped(table, body.pop(0), "a row of units")
     table.rows = _checked(table, _without_footer(table, chain(body, rows)), header)
     return table
@@ -86,7 +96,21 @@ def _header_position(texts: list[list[str]]) -> int:
     return next((row for row in headed if row in wide), headed[-1] if headed else wide[0])
 
 
+def _hides_columns(cell: str) -> bool:
+    parts = re.split(r"[,;|\t]| {2,}", cell)
+    return len(parts) > 1 or cell.lower().startswith("id ")
+
+
 def _sign_of_data(first: list[str], rest: list[list[str]]) -> str | None:
+    for column, text in enumerate(first):
+        below = [row[column] for row in rest if column < len(row)]
+        if (
+            text
+            and not (read_number(text) or is_missing(text))
+            and len(below) > 1
+            and all(map(looks_numeric, below))
+        ):
+            return None  # A word above numbers is a header's.
     for column, text in enumerate(first):
         repeats = text and any(row[column : column + 1] == [text] for row in rest)
         if repeats or looks_numeric(text) or "|" in text or "://" in text:

@@ -126,8 +126,8 @@ def _read_rows(data: bytes, sheet: str | None) -> tuple[Table, list[Row]]:
     if len(rows) > MAX_ARMS:
         count = len(rows) + sum(1 for _ in table.rows)
         raise CatalogError(f"the file is too long: {too_many(count)}", line=rows[-1].line)
-    if len(rows) < 2:
-        found = "only one arm" if rows else "no arms"
+    if len(rows) < 2 or not table.names:
+        found = "only one arm" if len(rows) == 1 else "no arms"
         raise CatalogError(f"the file has {found}; an experiment needs at least two")
     return table, rows
 

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from backend.catalog.errors import CatalogError, Notice, listed, quoted
+from backend.catalog.errors import CatalogError, quoted
+from backend.catalog.json_shapes import records_in
 from backend.catalog.table import MAX_COLUMNS, Cell, Row, Source, Table, text_of
 from backend.catalog.vocabulary import Role
 
 _START = re.compile(r'(?://[^\r\n]*+\s*+)*+(\{|\[\s*([\[\]{"\d]|$))')
 _GAP = re.compile(r"(?:[\s,]+|//[^\r\n]*)*+")
-_LIST_KEYS = ("arms", "items", "data", "results", "records", "rows", "products")
 _MAX_DEPTH = 20
 # Parsed, a list or an object takes some fifty times the space of its brackets.
 _MAX_CONTAINERS = 1_000_000
@@ -31,8 +31,8 @@ def read_records(text: str, encoding: str) -> Table:
     table = Table(Source("jsonl", encoding), [], [], iter(()), [])
     if len(records) == 1:
         table.source, table.unit = Source("json", encoding), "record"
-        items = _unwrapped(records[0][1], table.warnings)
-        records = list(enumerate(items[: _MAX_CONTAINERS + 1], start=1))
+        items = records_in(records[0][1], table.warnings)
+        records = list(enumerate(islice(items, _MAX_CONTAINERS + 1), start=1))
     if len(records) > _MAX_CONTAINERS:
         raise CatalogError(f"the file has more than {_MAX_CONTAINERS:,} records")
 
@@ -90,28 +90,6 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         key = Counter(key for key, _ in pairs).most_common(1)[0][0]
         raise CatalogError(f"an object has the key {quoted(key)} twice")
     return result
-
-
-def _unwrapped(document: Any, warnings: list[Notice]) -> list[Any]:
-    """The records of a list, of an object that wraps a list, or of an object keyed by id."""
-    if not isinstance(document, dict):
-        return document if isinstance(document, list) else [document]
-    lists = [
-        key
-        for key, value in document.items()
-        if isinstance(value, list) and (key in _LIST_KEYS or (value and isinstance(value[0], dict)))
-    ]
-    lists = [key for key in lists if key in _LIST_KEYS] or lists
-    if len(lists) > 1:
-        raise CatalogError(f"the JSON holds several lists, {listed(lists)}; keep one")
-    if lists:
-        if others := [key for key in document if key != lists[0]]:
-            detail = f"the list {quoted(lists[0])} was read, and not {listed(others)}"
-            warnings.append(Notice("other_keys", detail))
-        return list(document[lists[0]])
-    if all(isinstance(value, dict) for value in document.values()):
-        return [{"id": key, **value} for key, value in document.items()]
-    return [document]
 
 
 def _check(table: Table, line: int, record: Any) -> None:

@@ -57,8 +57,10 @@ def guess_id(columns: list[Values]) -> Values | None:
 
 def guess_name(columns: list[Values]) -> Values | None:
     named = {words(values.label): values for values in reversed(columns) if values.filled}
-    if exact := next((name for name in vocabulary.NAMES if name in named), None):
-        return named[exact]
+    # Headlines that repeat are a feature, unless the column is called name outright.
+    for name in vocabulary.NAMES:
+        if name in named and (name == "name" or _mostly_distinct(named[name])):
+            return named[name]
     ends_so = (values for values in columns if ending(values.label) in ("name", "title"))
     return next(filter(_mostly_distinct, ends_so), None)
 

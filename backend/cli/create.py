@@ -170,7 +170,8 @@ def _print_columns(catalog: Catalog) -> None:
         (column.name, column.role, column.reason, f"{column.distinct:,}", *column.examples[:1])
         for column in catalog.columns
     ]
-    output.print(remote.table(("Column", "Role", "Why", "Values", "Example"), rows, ["Values"]))
+    headers = ("Column", "Role", "Why", "Values", "Example")
+    output.print(remote.table(headers, rows, right=["Values"], wrap=["Column", "Why", "Example"]))
     output.print()
 
 

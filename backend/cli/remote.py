@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import click
 from rich import box
@@ -100,11 +100,18 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def table(
-    headers: Sequence[str], rows: Iterable[Sequence[object]], right: Iterable[str] = ()
+    headers: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    right: Sequence[str] = (),
+    wrap: Sequence[str] = (),
 ) -> Table:
-    result = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    """On a narrow terminal, the columns in `wrap` give way; with none named, all do."""
+    result = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for header in headers:
-        result.add_column(header, justify="right" if header in right else "left", overflow="fold")
+        side: Literal["left", "right"] = "right" if header in right else "left"
+        result.add_column(
+            header, justify=side, no_wrap=bool(wrap) and header not in wrap, overflow="fold"
+        )
     for row in rows:
         result.add_row(*(Text(plain(cell)) for cell in row))
     return result

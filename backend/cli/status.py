@@ -80,7 +80,9 @@ def _list(experiments: list[Experiment], as_json: bool) -> None:
         for e in experiments
     ]
     headers = ("Slug", "Name", "Status", "Arms left", "Rewards", "Result")
-    remote.console().print(remote.table(headers, rows, right=headers[3:5]))
+    remote.console().print(
+        remote.table(headers, rows, right=headers[3:5], wrap=("Slug", "Name", "Result"))
+    )
 
 
 def _result(experiment: Experiment) -> str:
@@ -158,9 +160,8 @@ def _report(experiment: Experiment, arms: list[Arm], top: int) -> RenderableType
         )
     if experiment["status"] != "closed" and (forecast := experiment["forecast"]):
         more, when = forecast["suggestions_remaining"], forecast["closes_at"]
-        closing = (
-            f", closing between {_time(when['low'])} and {_time(when['high'])}" if when else ""
-        )
+        times = dict.fromkeys(_time(when[end]) for end in ("low", "high")) if when else {}
+        closing = f", closing {' to '.join(times)}" if times else ""
         lines.append(f"Forecast: {more['low']:,} to {more['high']:,} more suggestions{closing}")
     return Group(
         Text(plain(f"{experiment['name']} ({experiment['slug']})"), style="bold"),
@@ -182,9 +183,9 @@ def _arms_table(experiment: Experiment, arms: list[Arm], top: int) -> list[Rende
     shown = sorted(arms, key=rank)[: top or None]
     level = next((arm["interval"]["level"] for arm in shown if arm["interval"]), None)
     interval = "Interval" if level is None else f"{100 * level:g}% interval"
-    headers = ["Arm", "Name", "Status", "Observations", "Estimate", interval]
+    headers = ["Arm", "Name", "Status", "Observed", "Estimate", interval]
     if with_lift := experiment["control_arm_id"] is not None:
-        headers.append("Lift over control")
+        headers.append("Lift")
     rows = [
         (
             arm["id"],
@@ -197,7 +198,9 @@ def _arms_table(experiment: Experiment, arms: list[Arm], top: int) -> list[Rende
         )
         for arm in shown
     ]
-    parts: list[RenderableType] = [remote.table(headers, rows, right=headers[3:])]
+    parts: list[RenderableType] = [
+        remote.table(headers, rows, right=headers[3:], wrap=("Arm", "Name", interval, "Lift"))
+    ]
     if len(shown) < len(arms):
         parts.append(Text(f"and {len(arms) - len(shown):,} more; --top 0 shows all", style="dim"))
     return parts

@@ -196,6 +196,11 @@ def test_the_id_column_is_found(content, ids):
     assert [arm["id"] for arm in read_catalog(content.encode()).arms] == ids
 
 
+def test_headlines_that_repeat_are_a_feature_and_not_names():
+    catalog = read_catalog(b"id,headline,colour\n1,Save,red\n2,Save,blue\n3,Go,red\n4,Go,blue\n")
+    assert catalog.arms[0] == {"id": "1", "features": {"headline": "Save", "colour": "red"}}
+
+
 def test_a_repeated_id_is_not_dodged_by_taking_another_column():
     with pytest.raises(CatalogError, match="line 4"):
         read_catalog(b"movie_id,imdb_id\n1,a\n2,b\n2,c\n")

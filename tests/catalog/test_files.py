@@ -62,6 +62,7 @@ SAVED = {
     "separator hint": "sep=;\n" + delimited(delimiter=";"),
     "all quoted": delimited(quoting=csv.QUOTE_ALL),
     "spaces": delimited(quoting=csv.QUOTE_ALL).replace('","', '", "').replace("\n", " \n"),
+    "padded": delimited(quoting=csv.QUOTE_ALL).replace('","', '" , "'),
     "cp1252": CLEAN.encode("cp1252"),
     "utf-16": delimited(delimiter="\t").encode("utf-16"),
     "utf-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
@@ -85,6 +86,13 @@ SAVED = {
     "json wrapped": json.dumps({"total": 3, "products": RECORDS}, indent=2),
     "json by id": json.dumps({arm["id"]: {k: arm[k] for k in arm if k != "id"} for arm in ARMS}),
     "json arms": json.dumps({"arms": ARMS}),
+    "json nested": json.dumps({"data": {"films": RECORDS}}),
+    "json rows": json.dumps(ROWS),
+    "json split": json.dumps({"columns": ROWS[0], "index": [0, 1, 2], "data": ROWS[1:]}),
+    "json columns": json.dumps({name: [r[name] for r in RECORDS] for name in ROWS[0]}),
+    "json data frame": json.dumps(
+        {name: {str(n): r[name] for n, r in enumerate(RECORDS)} for name in ROWS[0]}
+    ),
     "json utf-16": json.dumps(RECORDS, ensure_ascii=False).encode("utf-16"),
     "json lines": "\r\n\r\n".join(map(json.dumps, RECORDS)),
     "xlsx": workbook(films=ROWS),
@@ -126,6 +134,9 @@ def test_what_was_assumed_or_skipped_is_reported(way, code):
         ('id,name\na,A\nb,"never closed\nc,C\n', 3, "quotation mark"),
         ("id,x\na,1\n,2\nc,3\n", 3, "id is empty"),
         ("id,x,X\na,1,2\nb,3,4\n", 1, "2 columns are called 'x'"),
+        ('"id,price"\n"a,5"\n"b,7"\n', 1, "in one cell"),
+        ("id  price\na   5\nb   7\n", 1, "in one cell"),
+        ('[["id", "x"], ["a", 1], ["b"]]', 2, "1 values, but the header has 2"),
         ("a,Alien,1979\nb,Heat,1995\n", 1, "no header"),
         ("Alien,Fox\nJaws,Fox\nHeat,Warner\n", 1, "no header"),
         (f"id\n{'a' * 257}\nb\n", 2, "too long for an id"),
@@ -205,6 +216,10 @@ def test_a_sheet_can_be_chosen():
     [
         ("name\nSave now\nBuy one; get one\nHello\n", ["Save now", "Buy one; get one", "Hello"]),
         ('["a", "b"]', ["a", "b"]),
+        ('{"a": [1, 0], "b": [0, 1]}', ["a", "b"]),
+        ("[[1, 0], [0, 1]]", ["1", "2"]),
+        ("| id | x |\n|---|--:|\n| a | 5 |\n| b | 7 |\n", ["a", "b"]),
+        ("Product,Price,2024\nCap,5,10\nHat,7,3\n", ["Cap", "Hat"]),
         ('id\tname\na\t"Weird" Al\nb\t12" single\n', ["a", "b"]),
         ("part,kind\nHinge,small\nDoor handle,big\nKey,small\n", ["Hinge", "Door handle", "Key"]),
         ("id,name\na,Recall\ntotal,Total Recall\n", ["a", "total"]),
@@ -248,7 +263,7 @@ def odd_files(draw):
 
 
 @settings(max_examples=600, deadline=None, derandomize=True, database=None)
-@given(odd_files() | st.binary(max_size=60))
+@given(odd_files() | JSON.map(lambda value: json.dumps(value).encode()) | st.binary(max_size=60))
 def test_any_file_gives_arms_that_the_api_takes_or_a_catalog_error(data):
     try:
         catalog = read_catalog(data)
