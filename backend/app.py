@@ -14,6 +14,7 @@ from backend.api.throttle import Throttle
 from backend.services.context import Service
 from backend.settings import Settings
 from backend.worker.embedded import EmbeddedWorker
+from backend.worker.nudger import Nudger
 
 
 def create_app(service: Service) -> Flask:
@@ -39,7 +40,7 @@ def create_app(service: Service) -> Flask:
 
 def start_web_process(settings: Settings) -> Flask:
     service = Service(settings)
-    worker = EmbeddedWorker(service)
+    worker = Nudger(settings.redis_url) if settings.redis_url else EmbeddedWorker(service)
     service.nudge = worker.nudge
     worker.start()
     return create_app(service)

@@ -12,6 +12,7 @@ from backend.schemas.base import explain
 COMMANDS = (
     "demo",
     "serve",
+    "worker",
     "migrate",
     "create",
     "status",

@@ -15,6 +15,7 @@ from backend.app import start_web_process
 from backend.cli.local import local_service
 from backend.logs import configure_logging
 from backend.settings import Settings
+from backend.worker.broker import check_redis_url
 
 THREADS = 64  # most of them wait for a shared commit
 SHUTDOWN_SECONDS = 20
@@ -29,6 +30,8 @@ def serve(host: str, port: int) -> None:
     With no LINBAI_REDIS_URL the worker runs in this process. An empty or older SQLite file is
     migrated first.
     """
+    if redis_url := Settings().redis_url:
+        check_redis_url(redis_url)
     address = _free_address(host, port)
     with local_service() as service:
         first_key = service.keys.create_first_admin()

@@ -1,5 +1,6 @@
 """Brings a database to the current schema, or says why this version cannot use it."""
 
+from functools import cache
 from pathlib import Path
 
 from alembic import command
@@ -16,7 +17,7 @@ _MIGRATION_LOCK = int.from_bytes(b"linbai")
 
 def migrate(database: Database) -> tuple[str | None, str | None]:
     """Upgrades in one transaction, one process at a time. Returns the old and new revisions."""
-    with database.write() as connection:
+    with database.write(patient=True) as connection:
         if not database.is_sqlite:
             connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
         before = _known_revision(connection)
@@ -29,7 +30,7 @@ def migrate(database: Database) -> tuple[str | None, str | None]:
 def require_current(database: Database) -> None:
     with database.read() as connection:
         revision = _known_revision(connection)
-    head = ScriptDirectory.from_config(_config()).get_current_head()
+    head = _revisions()[0]
     if revision is None:
         raise Conflict("The database is empty. Run `linbai migrate` to create its tables.")
     if revision != head:
@@ -49,13 +50,18 @@ def prepare(database: Database) -> None:
 
 def _known_revision(connection: Connection) -> str | None:
     revision = MigrationContext.configure(connection).get_current_revision()
-    known = {script.revision for script in ScriptDirectory.from_config(_config()).walk_revisions()}
-    if revision is not None and revision not in known:
+    if revision is not None and revision not in _revisions():
         raise Conflict(
             f"The database is too new: a later version of LinBAI gave it schema {revision}. "
             "Upgrade LinBAI; the database was not changed."
         )
     return revision
+
+
+@cache
+def _revisions() -> list[str]:
+    """Newest first."""
+    return [script.revision for script in ScriptDirectory.from_config(_config()).walk_revisions()]
 
 
 def _config() -> Config:

@@ -39,6 +39,7 @@ class Process:
         self.start()
 
     def start(self):
+        self._killed = False
         self.process = subprocess.Popen(
             self._command,
             env=self._env,
@@ -49,9 +50,17 @@ class Process:
         )
 
     def kill(self):
-        with suppress(ProcessLookupError):
-            os.killpg(self.process.pid, signal.SIGKILL)
+        if not self._killed:  # a second time, the id may be another process's
+            with suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+        self._killed = True
         self.process.wait()
+
+    def freeze(self):
+        os.killpg(self.process.pid, signal.SIGSTOP)
+
+    def thaw(self):
+        os.killpg(self.process.pid, signal.SIGCONT)
 
     @property
     def output(self):
@@ -76,3 +85,17 @@ class Server(Process):
     def kill(self):
         super().kill()
         eventually(lambda: not is_listening(self.port))
+
+
+class Worker(Process):
+    """`linbai worker`. `program` stands in for the `linbai` command."""
+
+    def __init__(self, database_url, redis_url, program=LINBAI, **settings):
+        env = environment(database_url, redis_url=redis_url, **settings)
+        super().__init__([*program, "worker"], env)
+
+    def start(self):
+        earlier = len(self.output)
+        super().start()
+        eventually(lambda: "is running" in self.output[earlier:] or self.process.poll() is not None)
+        assert self.process.poll() is None, self.output
