@@ -11,13 +11,12 @@ from linbai.paper.base import PaperAlgorithm
 from linbai.paper.designs import xy_design
 from linbai.paper.directions import pair_variances
 from linbai.paper.forecast import rewards_to_stop
+from linbai.paper.setting import LONGEST_PHASE
 from linbai.paper.state import PaperState
 from linbai.phase import Design, Phase
 from linbai.problem import Problem
 from linbai.solver import Solution
 from linbai.tally import Tally
-
-_LONGEST_PHASE = 10**12
 
 
 class XYAdaptive2014(PaperAlgorithm):
@@ -39,7 +38,7 @@ class XYAdaptive2014(PaperAlgorithm):
         solution = self._design_for(state.active.tobytes(), state.withdrawn.tobytes())
         arms = np.flatnonzero(solution.weights)
         # t pulls give ρ = value / t, and rounding costs at most a pull for each arm.
-        pulls = min(math.sqrt(solution.value / max(state.target, 1e-300)), _LONGEST_PHASE)
+        pulls = min(math.sqrt(solution.value / max(state.target, 1e-300)), LONGEST_PHASE)
         size = int(pulls) + 1 + len(arms)
         return Design(arms, solution.weights[arms], size, growth=0.0, last_phase=state.settled + 1)
 

@@ -12,6 +12,7 @@ from linbai.paper.designs import oracle_design, xy_design
 from linbai.paper.directions import all_directions
 from linbai.paper.estimation import LeastSquares, adaptive_radius
 from linbai.paper.greedy import greedy_arm
+from linbai.paper.setting import LONGEST_PHASE
 from linbai.paper.state import PaperState
 from linbai.paper.stopping import oracle_stops
 from linbai.phase import Design, Phase
@@ -19,6 +20,8 @@ from linbai.problem import Problem
 from linbai.tally import Tally
 
 _TOP_UP = 0.01
+# A greedy step weighs every arm against every pair of arms.
+_MAX_GREEDY_ARMS = 200
 
 
 class XYOracle(PaperAlgorithm):
@@ -40,7 +43,7 @@ class XYOracle(PaperAlgorithm):
         # The rule ignores the rewards, so N* is known from the start. More is needed only to make
         # up for missing rewards.
         size = max(self._needed - state.samples, int(_TOP_UP * self._needed))
-        size += 2 * len(arms)
+        size = min(size + 2 * len(arms), LONGEST_PHASE)
         return Design(arms, weights, size, growth=0.0, last_phase=state.settled + 1)
 
     def forecast(self, state: PaperState) -> tuple[int, int] | None:
@@ -76,18 +79,22 @@ class FullyAdaptive(PaperAlgorithm):
         self, problem: Problem, theta_norm: float, growth: float = 0.0, ridge: float = 1.0
     ) -> None:
         super().__init__(problem)
+        if problem.arm_count > _MAX_GREEDY_ARMS:
+            raise ValueError(
+                f"fully-adaptive takes at most {_MAX_GREEDY_ARMS} arms, not {problem.arm_count:,}"
+            )
         self.theta_norm, self.growth, self.ridge = theta_norm, growth, ridge
         self._arm_norm = float(np.linalg.norm(self.setting.features, axis=1).max())
         self._batch_design = lru_cache(maxsize=64)(self._solve)
 
     def plan(self, state: PaperState) -> Design:
         features = self.setting.features
-        directions = all_directions(features[state.active])
-        if not len(directions):
+        if np.ptp(self.setting.span.twin_group[state.active]) == 0:
             return Design(np.flatnonzero(state.active)[:1], np.ones(1), 1, growth=0.0)
         if self.growth * state.samples >= 2:
             return self._batch_design(state.active.tobytes(), state.withdrawn.tobytes())
         present = np.flatnonzero(~state.withdrawn)
+        directions = all_directions(features[state.active])
         root = self._fit(state).information.root
         arm = greedy_arm(features[present], directions, root @ root.T, state.samples)
         return Design(present[[arm]], np.ones(1), 1, growth=0.0)

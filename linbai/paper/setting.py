@@ -11,6 +11,7 @@ from linbai.paper.estimation import LeastSquares, fixed_radius, noise_scale
 from linbai.problem import Problem
 
 MAX_ARMS = 2000
+LONGEST_PHASE = 10**12
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,138 @@
+"""linbai simulate"""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import click
+
+from backend.catalog import ROLES
+from backend.cli import remote
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_ALGORITHMS = (
+    *("xy-adaptive", "xy-adaptive-2014", "xy-static", "g-optimal", "even"),
+    *("xy-oracle", "fully-adaptive"),
+)
+_VISITORS = click.IntRange(0, 10**12)
+
+
+@click.command()
+@click.argument("catalog", type=_FILE, required=False)
+@click.option("--arms", type=_FILE, help="The same as CATALOG.")
+@click.option(
+    "--outcomes",
+    type=_FILE,
+    help="Past rewards (id,reward or id,reward,count or id,successes,trials) or guesses (id,mean).",
+)
+@click.option(
+    "--means",
+    metavar="LIST|COLUMN",
+    help="Guessed means: numbers in the arms' order, or the catalog column that holds them.",
+)
+@click.option(
+    "--reward",
+    "type",
+    type=click.Choice(["binary", "bounded", "gaussian"]),
+    help="[default: bounded with --max, gaussian with --sigma, else from the data]",
+)
+@click.option("--min", type=float, help="The lowest bounded reward.")
+@click.option("--max", type=float, help="The highest bounded reward.")
+@click.option("--clip", is_flag=True, help="Cap past rewards outside --min and --max.")
+@click.option("--sigma", type=float, help="The noise of a gaussian reward.")
+@click.option(
+    "--spread",
+    type=float,
+    help="One bounded reward's standard deviation, for guessed means.  [default: the largest]",
+)
+@click.option("--delta", type=float, help="The chance of a wrong winner.  [default: 0.05]")
+@click.option("--epsilon", type=float, help="Accept an arm this close to the best.  [default: 0]")
+@click.option("--algorithm", type=click.Choice(_ALGORITHMS), help="[default: xy-adaptive]")
+@click.option("--model", type=click.Choice(["auto", "linear", "direct"]), help="[default: auto]")
+@click.option("--alpha", type=float, help="For xy-adaptive-2014 only.")
+@click.option("--control", "control_arm_id", metavar="ARM_ID", help="The arm that is live today.")
+@click.option(
+    "--max-suggestions",
+    type=click.IntRange(1, 10**12),
+    metavar="N",
+    help="Give up a run after this many.  [default: 1000000000]",
+)
+@click.option(
+    "--delay",
+    type=_VISITORS,
+    default=0,
+    metavar="VISITORS",
+    help="How many more visitors arrive before a reward does.",
+)
+@click.option(
+    "--missing-rate",
+    type=click.FloatRange(0, 1, max_open=True),
+    default=0.0,
+    metavar="SHARE",
+    help="The share of visitors whose reward never comes and is left out, as with ratings.",
+)
+@click.option(
+    "--wait",
+    type=_VISITORS,
+    metavar="VISITORS",
+    help="How long to wait for a missing reward.  [default: the delay]",
+)
+@click.option("--visitors-per-day", type=float, metavar="N", help="Also give the cost in days.")
+@click.option("--runs", type=click.IntRange(min=1), default=100, show_default=True, metavar="N")
+@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, metavar="N")
+@click.option(
+    "--compare/--no-compare", default=True, help="Simulate an even split too.  [default: compare]"
+)
+@click.option("--id-column", metavar="COLUMN", help="As in linbai create.")
+@click.option("--name-column", metavar="COLUMN", help="As in linbai create.")
+@click.option("--features", multiple=True, metavar="COLUMNS", help="Use only these; '' for none.")
+@click.option("--role", multiple=True, metavar="COLUMN=ROLE", help=f"Roles: {', '.join(ROLES)}.")
+@click.option("--decimal", type=click.Choice([".", ","]), help="The files' decimal mark.")
+@click.option("--sheet", help="The catalog's sheet in a workbook.")
+@click.option(
+    "--plot",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Draw the chance of having finished against visitors (.png, .svg or .pdf).",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def simulate(
+    runs: int,
+    seed: int,
+    compare: bool,
+    visitors_per_day: float | None,
+    plot: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Estimate how many visitors an experiment will take, before launch.
+
+    Plays it many times against past outcomes or guessed means, and reports the visitors needed,
+    how often the winner was wrong, and the saving against an even split. CATALOG is a file that
+    `linbai create` takes; without one, --means gives a plain A/B/n test. It needs no server.
+    Ctrl-C reports on the runs so far.
+
+    \b
+    Examples:
+      linbai simulate --means 0.030,0.033,0.036 --visitors-per-day 5000
+      linbai simulate banners.csv --means guessed_ctr --epsilon 0.002 --plot cost.png
+      linbai simulate films.csv --outcomes ratings.csv --min 0 --max 10 --missing-rate 0.8
+    """
+    # Imported here, so that `linbai --help` does not wait for scipy.
+    from backend.cli import simulate_plot, simulate_report, simulate_runs, simulate_scenario
+
+    if visitors_per_day is not None and not 1e-6 <= visitors_per_day < math.inf:
+        raise click.UsageError("--visitors-per-day must be a number above 0")
+    if plot:
+        simulate_plot.check(plot)
+    try:
+        scenario = simulate_scenario.read(options)
+        results = simulate_runs.play(scenario, runs, seed, compare)
+    except ValueError as error:
+        raise remote.Failure(str(error)) from error
+    report = simulate_report.build(scenario, results, runs, seed, visitors_per_day)
+    if as_json:
+        remote.print_json(report)
+    else:
+        simulate_report.show(report)
+    if plot:
+        simulate_plot.draw(results, plot)
