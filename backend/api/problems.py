@@ -5,15 +5,19 @@ from collections.abc import Sequence
 from http import HTTPStatus
 
 from flask import Flask, Response
+from limits import parse
+from limits.storage import MemoryStorage
+from limits.strategies import FixedWindowRateLimiter
 from pydantic import BaseModel, ValidationError
 from werkzeug.exceptions import HTTPException
 
-from backend.errors import ServiceError
+from backend.errors import ServiceError, Unavailable
 from backend.schemas.base import explain
 
 logger = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
+_OUTAGE_LOG_RATE = parse("1/5 seconds")
 _RETRY_AFTER_SECONDS = {429: 60, 503: 1}
 
 
@@ -50,8 +54,12 @@ def problem(status: int, detail: str, causes: Sequence[ServiceError] = ()) -> Re
 
 
 def register_problems(app: Flask) -> None:
+    outages = FixedWindowRateLimiter(MemoryStorage())
+
     @app.errorhandler(ServiceError)
     def refused(error: ServiceError) -> Response:
+        if isinstance(error, Unavailable) and outages.hit(_OUTAGE_LOG_RATE):
+            logger.error("Requests are being refused", exc_info=error.__cause__ or error)
         causes = error.causes if isinstance(error, BadFields) else [error]
         return problem(error.status, str(error), causes)
 

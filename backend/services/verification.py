@@ -33,7 +33,7 @@ class Verification(BaseModel):
 
 def verify(service: Service, reference: str) -> Verification:
     """Reads one snapshot and writes nothing, so it is safe under traffic."""
-    with service.database.read() as connection:
+    with service.database.read(patient=True) as connection:
         experiment = find(connection, reference)
         audit = _Audit(connection, experiment, service.models.get(connection, experiment))
         audit.run()
