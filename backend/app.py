@@ -13,6 +13,7 @@ from backend.api.routes import BLUEPRINTS
 from backend.api.throttle import Throttle
 from backend.services.context import Service
 from backend.settings import Settings
+from backend.worker.delivery import DeliveryLoop
 from backend.worker.embedded import EmbeddedWorker
 from backend.worker.nudger import Nudger
 
@@ -43,4 +44,5 @@ def start_web_process(settings: Settings) -> Flask:
     worker = Nudger(settings.redis_url) if settings.redis_url else EmbeddedWorker(service)
     service.nudge = worker.nudge
     worker.start()
+    DeliveryLoop(service).start()
     return create_app(service)

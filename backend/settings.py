@@ -3,7 +3,7 @@
 from typing import Literal
 
 from platformdirs import user_data_path
-from pydantic import Field, SecretStr
+from pydantic import AnyHttpUrl, Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
@@ -18,3 +18,5 @@ class Settings(BaseSettings):
     redis_url: str | None = Field(default=None, repr=False)
     admin_key: SecretStr | None = None
     log_level: Literal["info", "warning", "error"] = "warning"
+    public_url: AnyHttpUrl | None = None  # where senders reach this server, behind a proxy
+    allow_private_webhooks: bool = False

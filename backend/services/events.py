@@ -7,7 +7,9 @@ from sqlalchemy import Connection, insert, select
 from backend.schemas.base import Page, PageQuery, as_time
 from backend.schemas.results import Event
 from backend.services.context import Service
+from backend.services.experiments import describe
 from backend.services.lookup import find, page_of
+from backend.services.outbox import enqueue
 from backend.storage.tables import events
 
 
@@ -15,6 +17,12 @@ def record_event(
     connection: Connection, experiment_id: int, now: float, kind: str, **data: Any
 ) -> None:
     """Call it in the transaction that makes the change, after the change."""
+    if kind == "closed":
+        result = {"winner", "certified", "condition"}
+        data |= describe(connection, experiment_id, now).model_dump(include=result)
+        enqueue(connection, experiment_id, now, "experiment.closed", data)
+    elif kind == "warning":
+        enqueue(connection, experiment_id, now, "experiment.warning", data)
     connection.execute(
         insert(events), {"experiment_id": experiment_id, "at": now, "type": kind, "data": data}
     )

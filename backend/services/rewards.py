@@ -19,11 +19,18 @@ from backend.storage.tables import experiments
 WAIT_SECONDS = 5
 
 Outcome = RewardResult | ServiceError
+Witness = Callable[[Ledger, Outcome], None]  # stores more, in the transaction of each reward
 
 
-def record_all(service: Service, rewards: Sequence[Reward], *, wait: bool = False) -> list[Outcome]:
+def record_all(
+    service: Service,
+    rewards: Sequence[Reward],
+    *,
+    wait: bool = False,
+    witness: Witness | None = None,
+) -> list[Outcome]:
     """An outcome for each reward, in order. A refused reward stores nothing, and stops no other."""
-    request = _Record(rewards, suggest=not wait)
+    request = _Record(rewards, suggest=not wait, witness=witness)
     outcomes = service.commits.submit(request)
     statuses = Counter("rejected" if isinstance(o, ServiceError) else o.status for o in outcomes)
     for status, count in statuses.items():
@@ -51,13 +58,19 @@ def record(service: Service, reward: Reward, *, wait: bool = False) -> RewardRes
 
 class _Record:
     def __init__(
-        self, rewards: Sequence[Reward], *, record: bool = True, suggest: bool = True
+        self,
+        rewards: Sequence[Reward],
+        *,
+        record: bool = True,
+        suggest: bool = True,
+        witness: Witness | None = None,
     ) -> None:
         self._items = [
             (reward, parse_suggestion_id(reward.suggestion_id or "")) for reward in rewards
         ]
         self._record = record
         self._suggest = suggest
+        self._witness = witness
         self.to_step: dict[int, int] = {}  # by experiment: the resolved count that covers these
 
     def __len__(self) -> int:
@@ -87,7 +100,15 @@ class _Record:
                 steps.append(self._apply_one(ledger, reward, parts))
             except ServiceError as error:
                 steps.append(error)
-        return lambda: [step if isinstance(step, ServiceError) else step() for step in steps]
+
+        def answer() -> list[Outcome]:
+            outcomes = [step if isinstance(step, ServiceError) else step() for step in steps]
+            if self._witness:
+                for outcome in outcomes:
+                    self._witness(ledger, outcome)
+            return outcomes
+
+        return answer
 
     def _apply_one(
         self, ledger: Ledger, reward: Reward, parts: tuple[int, int, str] | None

@@ -11,6 +11,7 @@ from backend.services.events import record_event
 from backend.services.forecast import stored_forecast
 from backend.services.lookup import ExperimentRow, decide
 from backend.services.slots import end_open_phase
+from backend.services.sources import payment_warnings
 from backend.services.warnings import silence, uneven_response
 from backend.storage import tables
 from backend.storage.arrays import pack
@@ -109,6 +110,7 @@ def _warnings(connection: Connection, snapshot: Snapshot, new: Update) -> list[d
     warnings = worded_notices(connection, experiment.id, notices)
     if experiment.missing == "drop":
         warnings += [w.model_dump() for w in uneven_response(counts.rewarded, counts.expired)]
+        warnings += payment_warnings(connection, experiment.id)
     return warnings
 
 

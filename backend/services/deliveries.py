@@ -1,0 +1,138 @@
+"""Turns a signed request into a reward.
+
+Once the signature holds, every outcome is an answer and not an error, because a sender retries
+errors and in the end drops the endpoint. Only an outage is worth its retry.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+from sqlalchemy import bindparam, select
+
+from backend.errors import Invalid, NotFound, ServiceError
+from backend.schemas.base import explain
+from backend.schemas.traffic import Reward
+from backend.schemas.webhooks import DeliveryResult
+from backend.services import rewards
+from backend.services.books import parse_suggestion_id
+from backend.services.context import Service
+from backend.services.delivery_log import Particulars, log_delivery
+from backend.services.ledger import Ledger
+from backend.services.lookup import DELETING, is_reference
+from backend.services.rotation import valid_secrets
+from backend.storage.bulk import AnyRow
+from backend.storage.tables import experiments
+from backend.storage.webhook_tables import sources
+from backend.webhooks import mapping
+from backend.webhooks.schemes import SCHEMES
+from backend.webhooks.signatures import SignedRequest
+
+_SOURCE = (
+    select(sources, experiments.c.public_id.label("experiment"), experiments.c.slug)
+    .join(experiments)
+    .where(sources.c.public_id == bindparam("source"), experiments.c.status != DELETING)
+)
+_PLAIN_LABEL = re.compile(r"[\w ./:-]{1,100}")
+_DETAILS = {
+    "duplicate": "The suggestion already has a reward, and the first one stands.",
+    "late": "The event came after the suggestion's reward window had ended.",
+    "mismatch": "The event's arm_id is not the arm that the suggestion showed.",
+    "ignored": "The event has no suggestion id, and names no user who was counted.",
+}
+
+
+def receive(
+    service: Service, source_id: str, headers: dict[str, str], body: bytes, *, wait: bool = False
+) -> DeliveryResult:
+    """Returns once the outcome is durable. A request that is not signed stores nothing."""
+    source, now = _find(service, source_id), service.clock()
+    scheme = SCHEMES[source.scheme]
+    scheme.check(SignedRequest(headers, body, now), valid_secrets(source, now))
+    noted = Particulars()
+    try:
+        event = mapping.parse_event(body)
+        noted.event_id, noted.event_type = map(_plain, scheme.labels(headers, event))
+        reward = _read(source, event, noted)
+    except Invalid as error:
+        reward = DeliveryResult(status="rejected", detail=str(error))
+    if isinstance(reward, DeliveryResult):
+        return service.commits.submit(_LogOnly(source, noted, reward))
+
+    def witness(ledger: Ledger, outcome: rewards.Outcome) -> None:
+        if book := ledger.books.get(source.experiment_id):
+            if isinstance(outcome, NotFound):
+                ledger.record_unmatched(book)
+            log_delivery(ledger.connection, source.id, ledger.now, noted, _result(outcome))
+
+    (outcome,) = rewards.record_all(service, [reward], wait=wait, witness=witness)
+    return _result(outcome)
+
+
+def _find(service: Service, source_id: str) -> AnyRow:
+    if is_reference(source_id):
+        with service.database.read() as connection:
+            if source := connection.execute(_SOURCE, {"source": source_id}).first():
+                return source
+    raise NotFound("No source has this URL.")
+
+
+def _plain(label: object) -> str | None:
+    return label if isinstance(label, str) and _PLAIN_LABEL.fullmatch(label) else None
+
+
+def _read(source: AnyRow, event: dict[str, Any], noted: Particulars) -> Reward | DeliveryResult:
+    """The event's reward, or why it has none."""
+    if not mapping.is_wanted(source.mapping, event):
+        detail = f"Only events that meet this condition are rewards: {source.mapping['when']}"
+        return DeliveryResult(status="skipped", detail=detail)
+    fields = mapping.read_fields(source.mapping, event)
+    if str(fields.get("experiment", source.slug)) not in (source.slug, source.experiment):
+        return DeliveryResult(status="skipped", detail="The event names another experiment.")
+    if "suggestion_id" in fields:
+        fields.pop("user_id", None)
+        # A field such as client_reference_id may hold anything, an email address included.
+        if parse_suggestion_id(str(fields["suggestion_id"])):
+            noted.suggestion_id = fields["suggestion_id"]
+    elif "user_id" not in fields:
+        fields["suggestion_id"] = None
+    # Naming the experiment keeps the source from rewarding any other.
+    fields |= {"experiment": source.experiment, "value": mapping.read_value(source.mapping, event)}
+    try:
+        reward = Reward.model_validate(fields)
+    except ValidationError as error:
+        raise explain(error)[0] from None
+    noted.value = reward.value
+    return reward
+
+
+def _result(outcome: rewards.Outcome) -> DeliveryResult:
+    if isinstance(outcome, NotFound):
+        return DeliveryResult(status="unmatched", detail=str(outcome))
+    if isinstance(outcome, ServiceError):
+        return DeliveryResult(status="rejected", detail=str(outcome))
+    return DeliveryResult(**dict(outcome), detail=_DETAILS.get(outcome.status))
+
+
+@dataclass
+class _LogOnly:
+    """A delivery that holds no reward, as a request for a shared commit."""
+
+    source: AnyRow
+    noted: Particulars
+    result: DeliveryResult
+
+    def __len__(self) -> int:
+        return 1
+
+    def experiments(self) -> list[int]:
+        return [self.source.experiment_id]
+
+    def announce(self, ledger: Ledger) -> None:
+        pass
+
+    def apply(self, ledger: Ledger) -> Callable[[], DeliveryResult]:
+        log_delivery(ledger.connection, self.source.id, ledger.now, self.noted, self.result)
+        return lambda: self.result

@@ -1,0 +1,123 @@
+"""Reads a reward's fields from an event, with JMESPath.
+
+An event holds a customer's details, so no error here repeats any part of one.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import jmespath
+from jmespath.exceptions import JMESPathError
+from jmespath.functions import Functions, signature
+from pydantic_core import from_json
+
+from backend.errors import Invalid
+
+FIELDS = ("when", "suggestion_id", "user_id", "arm_id", "value", "experiment", "suggest_next")
+Expressions = dict[str, str | None]
+
+_DECIMAL = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_KINDS = {bool: "true or false", str: "other text", list: "a list", dict: "an object"}
+
+# As Stripe counts them. It keeps two decimals for ISK and UGX, which no longer have any.
+_WHOLE = "bif clp djf gnf jpy kmf krw mga pyg rwf vnd vuv xaf xof xpf"
+_THOUSANDTHS = "bhd jod kwd omr tnd"
+_MINOR_UNITS = dict.fromkeys(_WHOLE.split(), 1) | dict.fromkeys(_THOUSANDTHS.split(), 1000)
+
+
+class _Functions(Functions):
+    """JMESPath has no arithmetic of its own."""
+
+    @signature({"types": ["number"]}, {"types": ["string"]})
+    def _func_major_units(self, amount: float, currency: str) -> float:
+        return amount / _MINOR_UNITS.get(currency.lower(), 100)
+
+    @signature({"types": ["number"]}, {"types": ["number"]})
+    def _func_multiply(self, left: float, right: float) -> float:
+        return left * right
+
+
+_OPTIONS = jmespath.Options(custom_functions=_Functions())
+
+
+def require_usable(mapping: Expressions) -> None:
+    """Finds now the mistakes that would otherwise lose every reward later."""
+    if mapping["value"] is None:
+        raise Invalid("is required; for a constant, write `1` in backticks", "mapping.value")
+    if mapping["suggestion_id"] is None and mapping["user_id"] is None:
+        raise Invalid("needs suggestion_id or user_id", "mapping")
+    for name, expression in mapping.items():
+        if expression is not None:
+            _require_expression(expression, f"mapping.{name}")
+
+
+def parse_event(body: bytes) -> dict[str, Any]:
+    try:
+        event = from_json(body, allow_inf_nan=False)
+    except ValueError:
+        raise Invalid("The body is not strict JSON.") from None
+    if not isinstance(event, dict):
+        raise Invalid("The body must be one JSON object.")
+    return event
+
+
+def is_wanted(mapping: Expressions, event: dict[str, Any]) -> bool:
+    # Python's truth is JMESPath's, except that the number 0 is true in JMESPath.
+    if mapping["when"] is None:
+        return True
+    found = _evaluate(mapping, "when", event)
+    return bool(found) or type(found) in (int, float)
+
+
+def read_fields(mapping: Expressions, event: dict[str, Any]) -> dict[str, Any]:
+    """The fields that the event has, but for its value. Empty text counts as absent."""
+    names = [name for name in FIELDS if name not in ("when", "value")]
+    found = {name: _evaluate(mapping, name, event) for name in names}
+    return {name: value for name, value in found.items() if value not in (None, "")}
+
+
+def read_value(mapping: Expressions, event: dict[str, Any]) -> float:
+    found = _evaluate(mapping, "value", event)
+    if isinstance(found, str) and _DECIMAL.fullmatch(found.strip()):
+        return float(found)
+    if found is None:
+        raise Invalid(f"the event has nothing at {mapping['value']}", "value")
+    if type(found) in _KINDS:
+        raise Invalid(f'must be a number, or text like "39.95", not {_KINDS[type(found)]}', "value")
+    return float(str(found))  # through text, a huge integer becomes infinity and not an error
+
+
+def _evaluate(mapping: Expressions, name: str, event: dict[str, Any]) -> Any:
+    expression = mapping[name]
+    try:
+        return None if expression is None else jmespath.search(expression, event, _OPTIONS)
+    except (ValueError, TypeError, ArithmeticError, RecursionError):
+        detail = f"a part of the event is missing or has the wrong type for {expression}"
+        raise Invalid(detail, name) from None
+
+
+def _require_expression(expression: str, field: str) -> None:
+    try:
+        calls = list(_calls(jmespath.compile(expression).parsed))
+    except (JMESPathError, RecursionError) as error:
+        cause = str(error).partition("\n")[0].removesuffix(", for expression:").rstrip(":")
+        raise Invalid(
+            f"is not JMESPath ({cause}). Text goes in 'single quotes', numbers in `backticks`",
+            field,
+        ) from None
+    known = _Functions.FUNCTION_TABLE
+    for name, count in calls:
+        if name not in known:
+            raise Invalid(f"there is no function {name}()", field)
+        wanted = known[name]["signature"]
+        if count < len(wanted) or (count > len(wanted) and not wanted[-1].get("variadic")):
+            raise Invalid(f"{name}() cannot take {count} arguments", field)
+
+
+def _calls(node: object) -> Iterator[tuple[str, int]]:
+    if isinstance(node, dict):
+        if node["type"] == "function_expression":
+            yield node["value"], len(node["children"])
+        for child in node["children"]:
+            yield from _calls(child)
