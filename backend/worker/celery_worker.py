@@ -38,7 +38,6 @@ class CeleryWorker:
             self._pacer.step(experiment_id)
 
     def start(self) -> None:
-        logging.getLogger("celery").setLevel(logging.WARNING)  # else two lines for every nudge
         self._sweeper.start()
         threading.Thread(target=self._consume, name="celery", daemon=True).start()
 
@@ -48,6 +47,7 @@ class CeleryWorker:
         self._sweeper.join()
 
     def _consume(self) -> None:
+        self._app.set_current()  # the solo pool looks tasks up in its thread's current app
         # Celery reconnects by itself, and returns only after an error that it does not expect.
         while not self._stopping.is_set():
             self._app.WorkController(
