@@ -15,6 +15,11 @@ def truth_of(text: str) -> bool | None:
     return _TRUTH.get(text.casefold())
 
 
+def folded(text: str) -> str:
+    """What the spellings of one label have in common."""
+    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold().removesuffix(".")
+
+
 def to_categories(values: Values) -> list[str | bool | None]:
     if all(truth_of(text) is not None for text in values.filled):
         return [truth_of(text) for text in values.texts]
@@ -33,8 +38,7 @@ def _usual_spellings(values: Values, texts: Iterable[str]) -> dict[str, str]:
     spelling, merged = {}, []
     for text, _ in Counter(texts).most_common():
         tidy = " ".join(composed(text).split())
-        folded = unicodedata.normalize("NFKC", tidy).casefold().removesuffix(".")
-        spelling[text] = usual.setdefault(folded, tidy)
+        spelling[text] = usual.setdefault(folded(text), tidy)
         if spelling[text] != tidy:
             merged.append(text)
     if merged:

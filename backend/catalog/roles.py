@@ -7,7 +7,7 @@ from typing import NamedTuple
 from backend.catalog import vocabulary
 from backend.catalog.encoding import MAX_CELLS
 from backend.catalog.errors import quoted
-from backend.catalog.labels import truth_of
+from backend.catalog.labels import folded, truth_of
 from backend.catalog.lists import is_bracketed, read_vector, split_tags, tag_separator
 from backend.catalog.numbers import Reading, is_missing, odd_unit
 from backend.catalog.table import Values
@@ -181,7 +181,7 @@ def _as_number(values: Values, readings: list[Reading | None], feature: bool) ->
 
 
 def _as_text(values: Values, filled: list[str], feature: bool) -> Guess:
-    levels = [text.casefold() for text in filled]
+    levels = list(map(folded, filled))
     wordy = sum(len(text.split()) for text in filled) > 6 * len(filled)
     few = 0 if wordy else _FEW_LEVELS
     if (
@@ -230,7 +230,7 @@ def _is_nested(cell: object) -> bool:
 
 
 def _mostly_distinct(values: Values) -> bool:
-    return 2 * len(set(values.filled)) > len(values.texts)
+    return 2 * len(set(map(folded, values.filled))) > len(values.texts)
 
 
 def _repeats_enough(texts: list[str], few: int = _FEW_LEVELS) -> bool:

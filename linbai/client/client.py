@@ -260,21 +260,43 @@ class Client:
     def sources(self, experiment: str) -> list[Json]:
         return self._list(path("experiments", experiment, "sources"))
 
+    def source(self, experiment: str, source_id: str) -> Json:
+        return cast(Json, self._call("GET", path("experiments", experiment, "sources", source_id)))
+
+    def update_source(
+        self, experiment: str, source_id: str, mapping: Mapping[str, str | None]
+    ) -> Json:
+        """Change the parts of the mapping that are given. None turns one off."""
+        route = path("experiments", experiment, "sources", source_id)
+        return cast(Json, self._call("PATCH", route, {"mapping": mapping}))
+
     def delete_source(self, experiment: str, source_id: str) -> None:
         self._call("DELETE", path("experiments", experiment, "sources", source_id))
 
     def rotate_source_secret(
-        self, experiment: str, source_id: str, *, secret: str | None = None
+        self,
+        experiment: str,
+        source_id: str,
+        *,
+        secret: str | None = None,
+        overlap_seconds: int | None = None,
     ) -> Json:
+        """The old secret works for `overlap_seconds` more: a day by default, 0 after a leak."""
         route = path("experiments", experiment, "sources", source_id, "rotate")
-        return self._post_once(route, secret=secret)
+        return self._post_once(route, secret=secret, overlap_seconds=overlap_seconds)
 
-    def source_deliveries(self, experiment: str, source_id: str) -> list[Json]:
-        return self._list(path("experiments", experiment, "sources", source_id, "deliveries"))
+    def source_deliveries(
+        self, experiment: str, source_id: str, *, status: str | None = None
+    ) -> list[Json]:
+        route = path("experiments", experiment, "sources", source_id, "deliveries")
+        return self._list(route, status=status)
 
-    def create_subscription(self, url: str, events: Sequence[str]) -> Json:
+    def create_subscription(self, url: str, events: Sequence[str] | None = None) -> Json:
         """Have events sent to `url`. Only this answer holds the `secret` that signs them."""
         return self._post_once("subscriptions", url=url, events=events)
+
+    def subscription(self, subscription_id: str) -> Json:
+        return cast(Json, self._call("GET", path("subscriptions", subscription_id)))
 
     def subscriptions(self) -> list[Json]:
         return self._list("subscriptions")
@@ -282,8 +304,11 @@ class Client:
     def delete_subscription(self, subscription_id: str) -> None:
         self._call("DELETE", path("subscriptions", subscription_id))
 
-    def rotate_subscription_secret(self, subscription_id: str) -> Json:
-        return self._post_once(path("subscriptions", subscription_id, "rotate"))
+    def rotate_subscription_secret(
+        self, subscription_id: str, *, overlap_seconds: int | None = None
+    ) -> Json:
+        route = path("subscriptions", subscription_id, "rotate")
+        return self._post_once(route, overlap_seconds=overlap_seconds)
 
     def subscription_deliveries(self, subscription_id: str) -> list[Json]:
         return self._list(path("subscriptions", subscription_id, "deliveries"))

@@ -197,7 +197,8 @@ def test_the_id_column_is_found(content, ids):
 
 
 def test_headlines_that_repeat_are_a_feature_and_not_names():
-    catalog = read_catalog(b"id,headline,colour\n1,Save,red\n2,Save,blue\n3,Go,red\n4,Go,blue\n")
+    text = "id,headline,colour\n1,Save,red\n2,Save,blue\n3,Go on,red\n4,Go\u00a0on,blue\n"
+    catalog = read_catalog(text.encode())
     assert catalog.arms[0] == {"id": "1", "features": {"headline": "Save", "colour": "red"}}
 
 

@@ -1,4 +1,5 @@
 import csv
+import json
 import pickle
 import re
 import socket
@@ -11,6 +12,7 @@ from decimal import Decimal
 
 import numpy as np
 import pytest
+from standardwebhooks import Webhook
 
 from linbai.client import ApiError, Client, Unreachable, types
 from tests.support.api import ADMIN_KEY, RATING
@@ -143,6 +145,42 @@ def test_keys(client, server, slug):
             site.pause(slug)
     client.revoke_key(key["id"])
     assert next(k for k in client.api_keys() if k["id"] == key["id"])["revoked_at"]
+
+
+def test_sources(client, server, slug):
+    source = client.create_source(slug, "standard", mapping={"value": "stars"})
+    assert client.update_source(slug, source["id"], {"arm_id": None})["mapping"]["arm_id"] is None
+    assert client.source(slug, source["id"])["mapping"]["value"] == "stars"
+    secret = client.rotate_source_secret(slug, source["id"], overlap_seconds=0)["secret"]
+
+    body, now = (
+        json.dumps({"suggestion_id": client.suggest(slug)["id"], "stars": 7}),
+        datetime.now(UTC),
+    )
+    headers = {
+        "webhook-id": "one",
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": Webhook(secret).sign("one", now, body),
+    }
+    server.api.post(source["url"], content=body, headers=headers)
+    assert [
+        d["value"] for d in client.source_deliveries(slug, source["id"], status="accepted")
+    ] == [7]
+    assert [listed["id"] for listed in client.sources(slug)] == [source["id"]]
+    client.delete_source(slug, source["id"])
+    assert client.sources(slug) == []
+
+
+def test_subscriptions(start_server, sqlite_url, dead_url):
+    with Client(start_server(sqlite_url, allow_private_webhooks=True).url, ADMIN_KEY) as client:
+        made = client.create_subscription(dead_url, ["experiment.closed"])
+        assert client.subscriptions() == [client.subscription(made["id"])]
+        assert client.rotate_subscription_secret(made["id"])["secret"] != made["secret"]
+        client.stop(client.create_experiment("Told", ARMS, RATING)["slug"])
+        (message,) = eventually(lambda: client.subscription_deliveries(made["id"]))
+        assert message["type"] == "experiment.closed"
+        client.delete_subscription(made["id"])
+        assert client.subscriptions() == []
 
 
 def test_errors_carry_the_servers_explanation(client):
