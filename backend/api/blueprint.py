@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeVar, get_type_hints
 
-from flask import Response
+from flask import Response, request
 from flask_openapi.blueprint import APIBlueprint
 from pydantic import BaseModel, Field, create_model
 
@@ -57,7 +57,7 @@ class Routes(APIBlueprint):
                     require(roles)
                 if query:
                     arguments["query"] = parse_query(query)
-                elif roles:
+                elif roles and request.query_string:
                     parse_query(Input)
                 if body:
                     arguments["body"] = parse_body(body, max_bytes)

@@ -2,8 +2,10 @@
 
 import logging
 import time
+from functools import cache
 
 from flask import Flask, Response, request
+from prometheus_client import Counter, Histogram
 
 from backend.services.metrics import Metrics
 
@@ -13,6 +15,10 @@ _STARTED = "linbai.started"
 
 
 def register_monitoring(app: Flask, metrics: Metrics) -> None:
+    @cache
+    def meters(method: str, route: str, status: int) -> tuple[Counter, Histogram]:
+        return metrics.requests.labels(method, route, status), metrics.request_seconds.labels(route)
+
     @app.before_request
     def start() -> None:
         request.environ[_STARTED] = time.perf_counter()
@@ -22,8 +28,9 @@ def register_monitoring(app: Flask, metrics: Metrics) -> None:
         seconds, status = time.perf_counter() - request.environ[_STARTED], response.status_code
         rule = request.url_rule
         method, route = (request.method, rule.rule) if rule else ("", "unknown")
-        metrics.requests.labels(method, route, status).inc()
-        metrics.request_seconds.labels(route).observe(seconds)
+        count, duration = meters(method, route, status)
+        count.inc()
+        duration.observe(seconds)
         level = logging.WARNING if status >= 500 else logging.INFO
         if logger.isEnabledFor(level):
             fields = {"method": method, "route": route, "status": status}

@@ -1,3 +1,4 @@
+import gc
 import multiprocessing
 import os
 import socket
@@ -65,7 +66,9 @@ def _load_app() -> Callable[..., Any]:
     configure_logging()
     threadpool_limits(1)  # on small matrices BLAS threads only fight the server's
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    return start_web_process(Settings())
+    app = start_web_process(Settings())
+    gc.freeze()  # else every full collection walks all that was imported, and stalls requests
+    return app
 
 
 def _exit_with_parent() -> None:

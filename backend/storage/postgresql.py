@@ -26,7 +26,11 @@ _CLIENT = {
     "keepalives_interval": "5",
     "tcp_user_timeout": str(1000 * SILENCE_SECONDS),
 }
+# Sequential scans are off because a plan cached while a table was small would go on scanning it
+# as it grows. JIT is off because it would then compile the few scans that remain.
 _SESSION = f"""
+    SET enable_seqscan = off;
+    SET jit = off;
     SET idle_in_transaction_session_timeout = '{IDLE_SECONDS}s';
     SET lock_timeout = '{LOCK_SECONDS}s';
     SET statement_timeout = '{STATEMENT_SECONDS}s';

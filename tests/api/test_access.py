@@ -12,7 +12,7 @@ def expected_roles(method, path):
     """Stated apart from the routes' own declarations, so that a wrong one is caught."""
     if TRAFFIC.search(path):
         return {"admin", "site"}
-    if method == "GET" and not path.startswith("/api/v1/keys"):
+    if method == "GET" and not path.startswith(("/api/v1/keys", "/api/v1/subscriptions")):
         return {"admin", "read"}
     return {"admin"}
 
@@ -33,7 +33,7 @@ def test_every_route_with_no_key_and_with_each_role(api):
     for method, rule in routes:
         url = api.url + re.sub(r"<\w+>", "nothing", rule)
         assert api.with_key(None).request(method, url).status_code in refusals(rule), rule
-        if "/hooks/" in rule:
+        if "/webhooks/" in rule:
             continue
         allowed = {
             role
@@ -44,7 +44,7 @@ def test_every_route_with_no_key_and_with_each_role(api):
 
 
 def refusals(rule):
-    return {404} if "/hooks/" in rule else {401}  # a webhook's sender signs, and has no key
+    return {404} if "/webhooks/" in rule else {401}  # a webhook's sender signs, and has no key
 
 
 @pytest.mark.parametrize("path", ["/healthz", "/readyz", "/openapi.json", "/docs"])
