@@ -1,0 +1,124 @@
+"""The service's speed, as ratios within one run. A round is a suggestion and its reward."""
+
+import asyncio
+import random
+import time
+from collections.abc import Sequence
+
+import click
+import numpy as np
+
+from benchmarks.speed import load
+from benchmarks.speed.peer import optuna_rounds
+from benchmarks.speed.rig import ARMS, Deployment, Rig
+
+TURN_SECONDS, TURNS = 4, 3
+LATENCY_SECONDS = 20
+
+
+def by_turns(*targets: tuple[int, Sequence[str]]) -> list[float]:
+    """Rounds a second for each (port, slugs). Turns alternate, so that noise hits all alike."""
+
+    def turn(port: int, slugs: Sequence[str], seconds: float) -> float:
+        time.sleep(1)  # for the other's worker to finish
+        return asyncio.run(load.single_rounds(port, slugs, seconds))
+
+    for target in targets:
+        turn(*target, seconds=1)
+    turns = [[turn(*target, TURN_SECONDS) for target in targets] for _ in range(TURNS)]
+    return list(np.median(turns, axis=0))
+
+
+def throughput(rig: Rig) -> None:
+    peer = optuna_rounds(rig.new_database(), ARMS, 2 * TURN_SECONDS)
+    with rig.deployment() as ours, rig.ceiling() as bare:
+        slug = ours.create()
+        single, ceiling = by_turns((ours.port, [slug]), (bare, [slug]))
+        batch = asyncio.run(load.batch_rounds(ours.port, slug, 50_000))
+    click.echo(f"  Optuna {peer:,.0f} rounds/s; ceiling {ceiling:,.0f}")
+    click.echo(
+        f"  single calls {single:,.0f}: {single / peer:.1f} x peer, {single / ceiling:.2f} x ceiling"
+    )
+    click.echo(f"  batches {batch:,.0f}: {batch / peer:.0f} x peer")
+
+
+def latency(rig: Rig) -> None:
+    with rig.deployment() as ours:
+        slug, large = ours.create(), ours.create(10_000, 100)
+        (full,) = by_turns((ours.port, [slug]))
+        idle = np.median(asyncio.run(load.paced_latencies(ours.port, slug, 20, TURN_SECONDS)))
+        click.echo(f"  half load is {full / 2:,.0f} rounds/s; idle median {1000 * idle:.1f} ms")
+
+        async def keep_solving() -> None:
+            connection, started = await load.Connection().open(ours.port), time.perf_counter()
+            while time.perf_counter() - started < LATENCY_SECONDS:
+                await connection.batch_round(large, 100, "?wait=true")
+
+        async def measure(*, solving: bool) -> str:
+            latencies, delays, *_ = await asyncio.gather(
+                load.paced_latencies(ours.port, slug, full / 2, LATENCY_SECONDS),
+                load.update_delays(ours.port, [slug], LATENCY_SECONDS),
+                *([keep_solving()] if solving else []),
+            )
+            return (
+                f"suggestion p99 {1000 * np.quantile(latencies, 0.99):.0f} ms, "
+                f"reward to update p95 {1000 * np.quantile(delays, 0.95):.0f} ms"
+            )
+
+        click.echo(f"  alone: {asyncio.run(measure(solving=False))}")
+        beside = asyncio.run(measure(solving=True))
+        settled = sum(phase["status"] == "settled" for phase in ours.api.items(large, "phases"))
+        click.echo(f"  beside 10,000 x 100 ({settled} phases settled): {beside}")
+
+
+def compare(label: str, *sides: tuple[Deployment, Sequence[str]]) -> None:
+    small, large = by_turns(*((side.port, slugs) for side, slugs in sides))
+    lean, full = (side.megabytes() for side, _ in sides)
+    click.echo(
+        f"  {label}: {large:,.0f} against {small:,.0f} rounds/s ({large / small:.2f}); "
+        f"{full:.0f} against {lean:.0f} MB ({full / lean:.2f})"
+    )
+
+
+def history(rig: Rig) -> None:
+    with rig.deployment() as small, rig.deployment() as large:
+        sides = [(side, [side.create()]) for side in (small, large)]
+        for (side, (slug,)), stored in zip(sides, (100_000, 1_000_000), strict=True):
+            asyncio.run(load.batch_rounds(side.port, slug, stored))
+        compare("1,000,000 suggestions against 100,000", *sides)
+
+
+def breadth(rig: Rig) -> None:
+    with rig.deployment() as few, rig.deployment() as many:
+        sides = [(side, [side.create() for _ in range(n)]) for side, n in ((few, 10), (many, 1000))]
+        compare("1,000 experiments against 10, all with traffic", *sides)
+
+        async def delays_under_load() -> list[float]:
+            _, delays = await asyncio.gather(
+                load.single_rounds(many.port, sides[1][1], LATENCY_SECONDS),
+                load.update_delays(many.port, sides[1][1], LATENCY_SECONDS),
+            )
+            return delays
+
+        delay = np.quantile(asyncio.run(delays_under_load()), 0.95)
+        click.echo(f"  reward to update p95 with 1,000 at full load: {1000 * delay:.0f} ms")
+
+
+MEASURES = {measure.__name__: measure for measure in (throughput, latency, history, breadth)}
+DATABASES = ("sqlite", "postgresql")
+
+
+@click.command(help=__doc__)
+@click.option("--database", "kinds", type=click.Choice(DATABASES), multiple=True, default=DATABASES)
+@click.argument("names", type=click.Choice(list(MEASURES)), nargs=-1)
+def main(kinds: Sequence[str], names: Sequence[str]) -> None:
+    random.seed(0)
+    for kind in kinds:
+        with Rig(kind) as rig:
+            for name in names or MEASURES:
+                click.echo(f"{kind}, {name}")
+                MEASURES[name](rig)
+
+
+if __name__ == "__main__":
+    main()
