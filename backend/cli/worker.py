@@ -13,6 +13,7 @@ from backend.errors import Invalid
 from backend.logs import configure_logging
 from backend.settings import Settings
 from backend.worker.celery_worker import CeleryWorker
+from backend.worker.delivery import DeliveryLoop
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
@@ -45,6 +46,8 @@ def worker(heartbeat_file: Path | None) -> None:
         for number in _STOP_SIGNALS:
             signal.signal(number, lambda number, frame: received.append(number))
         running.start()
+        deliveries = DeliveryLoop(service)
+        deliveries.start()
         click.echo("The worker is running.")
         while not received:
             time.sleep(0.2)
@@ -52,6 +55,7 @@ def worker(heartbeat_file: Path | None) -> None:
             signal.signal(number, signal.SIG_DFL)
         click.echo("Finishing the steps under way.")
         running.stop()
+        deliveries.stop()
     _exit_without_redis()
 
 

@@ -31,15 +31,16 @@ class Nudger:
 
     def _run(self) -> None:
         while True:
+            experiment_ids = self._take()
             try:
-                self._publish_until_failure()
+                self._publish_until_failure(experiment_ids)
             except Exception as error:
                 if not self._failing:
                     logger.warning("Redis is unavailable, so workers rely on sweeps: %s", error)
                 self._failing = True
                 time.sleep(_RETRY_SECONDS)
 
-    def _publish_until_failure(self) -> None:
+    def _publish_until_failure(self, experiment_ids: list[int]) -> None:
         """What a failure drops is not sent again: by then a sweep has found it."""
         app = self._app
         with app.connection_for_write() as connection:
@@ -47,7 +48,6 @@ class Nudger:
             channel: Any = connection.default_channel
             producer = app.amqp.Producer(channel, auto_declare=False)
             while True:
-                experiment_ids = self._take()
                 room = MAX_BACKLOG - channel.queue_declare(QUEUE).message_count
                 for experiment_id in experiment_ids[: max(room, 0)]:
                     app.send_task(ADVANCE, [experiment_id], producer=producer, ignore_result=True)
@@ -55,6 +55,7 @@ class Nudger:
                     logger.info("Redis is available again")
                 self._failing = False
                 time.sleep(_GATHER_SECONDS)  # the first nudge goes at once, and a burst as one
+                experiment_ids = self._take()
 
     def _take(self) -> list[int]:
         with self._changed:

@@ -19,21 +19,24 @@ _FAILED_REST_SECONDS = 1
 
 
 class Pacer:
-    def __init__(self, service: Service) -> None:
+    """One that `hears_every_nudge` knows when no reward came during a step, and then skips the
+    rest: a caller that waits for each update before it sends the next is not held up."""
+
+    def __init__(self, service: Service, *, hears_every_nudge: bool = False) -> None:
         self._service = service
+        self._hears_every_nudge = hears_every_nudge
         self._changed = threading.Condition()
         self._ready_at: dict[int, float] = {}  # infinite while its step runs
-        self._put_off: set[int] = set()
+        self._put_off: dict[int, None] = {}  # in order of arrival
         self._closed = False
 
     def step(self, experiment_id: int) -> bool:
         """Steps it now, or puts it off until it has rested. False if the database failed."""
         with self._changed:
             if self._closed or self._ready_at.get(experiment_id, 0) > time.monotonic():
-                self._put_off.add(experiment_id)
-                self._changed.notify_all()
+                self.put_off(experiment_id)
                 return True
-            self._put_off.discard(experiment_id)
+            self._put_off.pop(experiment_id, None)
             self._ready_at[experiment_id] = math.inf
         rest: float = _FAILED_REST_SECONDS
         cpu_before = time.thread_time()
@@ -42,6 +45,8 @@ class Pacer:
                 if ours:
                     advance(self._service, experiment_id)
             rest = min(_REST_PER_CPU_SECOND * (time.thread_time() - cpu_before), _MAX_REST_SECONDS)
+            if self._hears_every_nudge and experiment_id not in self._put_off:
+                rest = 0
         except Unavailable as error:
             logger.warning("A step is waiting for the database: %s", error.__cause__ or error)
             return False
@@ -51,13 +56,19 @@ class Pacer:
                 self._changed.notify_all()
         return True
 
+    def put_off(self, experiment_id: int) -> None:
+        with self._changed:
+            if experiment_id not in self._put_off:
+                self._put_off[experiment_id] = None
+                self._changed.notify_all()
+
     def rested(self, deadline: float) -> list[int]:
         """Waits for experiments that were put off and may now step. Empty at the deadline."""
         with self._changed:
             while not self._closed and (now := time.monotonic()) < deadline:
                 self._ready_at = {key: at for key, at in self._ready_at.items() if at > now}
-                if ready := self._put_off - self._ready_at.keys():
-                    return list(ready)
+                if ready := [key for key in self._put_off if key not in self._ready_at]:
+                    return ready
                 soonest = min([deadline, *(self._ready_at[key] for key in self._put_off)])
                 self._changed.wait(soonest - now)
         return []
