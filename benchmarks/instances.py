@@ -80,7 +80,7 @@ def layouts(odd_rank: int | None = None) -> Instance:
     return Instance(features, ClickRates(rates))
 
 
-def revenue(purchase_rates: list[float], features: FloatArray | None = None) -> Instance:
+def revenue(purchase_rates: tuple[float, ...], features: FloatArray | None = None) -> Instance:
     """Most visitors pay nothing. An order averages 50, and one in a hundred is 1,000."""
     amounts = np.array([0, 12.5, 14.9, 40, 44, 120, 1000])
     order = np.array([0.25, 0.2, 0.22, 0.2, 0.12, 0.01])
@@ -90,10 +90,13 @@ def revenue(purchase_rates: list[float], features: FloatArray | None = None) -> 
     return Instance(features, Replay(arms, values, chances.ravel(), Bounded(0, 1000)))
 
 
-def random_linear(arm_count: int, dimension: int, seed: int, spread: float = 0.3) -> Instance:
-    """Normal features with an intercept, and means that are linear with this spread."""
-    rng = np.random.default_rng(seed)
+def random_linear(arm_count: int, dimension: int, seed: int, misfit: float = 0.0) -> Instance:
+    """Normal features with an intercept; sigma is 1, and the linear means have deviation 0.3.
+
+    Each mean then strays from it by a normal draw with `misfit` times that deviation.
+    """
+    rng = np.random.default_rng([seed, arm_count])
     features = np.column_stack([np.ones(arm_count), rng.normal(size=(arm_count, dimension - 1))])
-    theta = rng.normal(size=dimension)
-    means = features @ theta
-    return Instance(features, GaussianMeans(means * spread / means.std()))
+    means = features @ rng.normal(size=dimension)
+    means = 0.3 * (means / means.std() + misfit * rng.normal(size=arm_count))
+    return Instance(features, GaussianMeans(means))

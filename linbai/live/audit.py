@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, ndtr, rel_entr
 
-from linbai.arrays import BoolArray, FloatArray
+from linbai.arrays import FloatArray
+from linbai.geometry import squared_lengths
 from linbai.live.estimates import Estimates
 from linbai.live.history import History
 from linbai.live.setting import Setting
+from linbai.live.state import LiveState
 
 POOR_FIT, GOOD_FIT = 0.001, 0.05
 
@@ -19,52 +21,73 @@ _SLOTS_PER_REWARD = 20
 # An odd arm is one this far above the leader, in standard deviations of the fitted means.
 _ODD_MARGIN = 0.5
 _CLEARED, _SUSPECT = math.log(1 / 10), math.log(10)
+# The leader's lead, in standard errors that allow for misfit: a clear one, and a doubtful one.
+_CLEAR_LEAD, _DOUBTFUL_LEAD = 2.0, 1.0
+# Arms this close to the leader, as a share of the typical distance, are taken to share its misfit.
+_NEIGHBOUR = 0.15
+# Multiples of the rewards that the linear answer took. Past the first, only an arm that looks
+# better than its features say holds up the close; past the second, only one that looks odd.
+BUDGET, _LAST_CALL = 1.5, 2.0
 
 
 @dataclass(frozen=True)
 class Audit:
-    """`owed` rewards per arm toward the minimum, and the log `odds` that each arm is odd."""
+    """What must be seen before `auto` closes on the features.
+
+    `owed` is each arm's rewards toward the minimum. `odds` is the log likelihood ratio of "odd"
+    to "as fitted". `lead` is the leader's lead over each arm once misfit is allowed for.
+    `wanted` is a guess at the rewards per arm that would settle both.
+    """
 
     owed: FloatArray
     owed_in_all: float
     odds: FloatArray
-    rewards_to_clear: FloatArray
+    lead: FloatArray
+    wanted: FloatArray
 
     @classmethod
-    def of(
-        cls,
-        setting: Setting,
-        history: History,
-        estimates: Estimates,
-        withdrawn: BoolArray,
-        leader: int,
-    ) -> "Audit":
-        present = ~withdrawn
-        arms = np.count_nonzero(present)
+    def of(cls, setting: Setting, state: LiveState) -> "Audit":
+        history, estimates, leader = state.history, state.estimates, state.leader
+        present = ~state.withdrawn
+        arms = int(np.count_nonzero(present))
         minimum = min(_REWARDS_PER_ARM * arms, _REWARDS_AT_MOST)
         each = math.ceil(minimum / arms)
         done = np.maximum(history.count, history.served // _SLOTS_PER_REWARD)
         owed = np.maximum(each - done, 0) * present
+        # An arm that stays silent cannot be checked at all.
+        others = present & (done == history.count)
+        others[leader] = False
 
-        # A sequential test per arm, of "as fitted" against "above the leader by the margin".
         fitted = estimates.fitted
         centred = fitted - fitted.sum() / len(fitted)
         margin = _ODD_MARGIN * math.sqrt(centred @ centred / len(fitted)) + setting.epsilon
-        rise = np.maximum(fitted[leader] - fitted, 0) + margin
+        rise = np.maximum(fitted[leader] - fitted, 0) + max(margin, 1e-9 * setting.unit)
         midway = fitted + rise / 2
-        slope = rise / estimates.noise.variance(setting, midway)
-        odds = np.where(present, history.count * slope * (history.mean - midway), -np.inf)
-        odds[leader] = -np.inf
-        rewards = np.maximum(odds - _CLEARED, 0) / (slope * rise / 2 + 1e-300)
-        return cls(owed, max(0.0, owed.sum() - (each * arms - minimum)), odds, rewards)
+        variance = estimates.noise.variance(setting, midway)
+        odds = history.count * rise * (history.mean - midway) / variance
+        odds[~others] = -np.inf
+        to_clear = (odds > _CLEARED) * 2 * (np.clip(odds, _CLEARED, 3) - _CLEARED + 1)
+        wanted = to_clear * variance / np.square(rise)
 
-    @property
-    def uncleared(self) -> BoolArray:
-        return self.odds > _CLEARED
+        distance = squared_lengths(setting.points - setting.points[leader])
+        others &= distance > (_NEIGHBOUR * setting.typical_distance) ** 2
+        gap = estimates.shrunk[leader] - estimates.shrunk + setting.epsilon
+        doubt = estimates.shrunk_variance[leader] + estimates.shrunk_variance
+        lead = np.where(others, gap / np.sqrt(doubt), np.inf)
+        close = np.flatnonzero(lead < _CLEAR_LEAD)
+        if len(close):
+            more = 2 * variance[close] / doubt[close] * (_CLEAR_LEAD + 0.5 - lead[close].clip(0))
+            wanted[close] = np.maximum(wanted[close], more)
+            wanted[leader] = math.sqrt(more @ more)
+        return cls(owed, max(0.0, owed.sum() - (each * arms - minimum)), odds, lead, wanted)
 
-    def allows_close(self, out_of_budget: bool) -> bool:
-        """The minimum is never waived, nor an arm that looks odd; merely unproven arms can be."""
-        return not self.owed_in_all and self.odds.max() <= (_SUSPECT if out_of_budget else _CLEARED)
+    def allows_close(self, spent: float) -> bool:
+        """`spent` is the rewards so far, over those that the linear answer took."""
+        if self.owed_in_all or self.odds.max() > _SUSPECT:
+            return False
+        if spent < BUDGET:
+            return not self.wanted.any()
+        return spent >= _LAST_CALL or bool(self.lead.min() >= _DOUBTFUL_LEAD)
 
 
 def fit_p_value(setting: Setting, history: History, estimates: Estimates) -> float:

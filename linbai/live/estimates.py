@@ -94,7 +94,7 @@ def _shrink(
     """Empirical Bayes, with one moment step for `misfit` each phase."""
     precision = history.count / noise.variance(setting, previous)
     weights = precision / (1 + precision * misfit)
-    total, observed = weights.sum(), np.count_nonzero(weights)
+    total, observed = weights.sum(), int(np.count_nonzero(weights))
     if setting.has_features and 2 * setting.rank <= observed:
         guess = np.full(setting.arm_count, noise.level * setting.has_intercept)
         prior, root = regress(setting.points, weights, history.mean, guess)

@@ -10,8 +10,6 @@ _GUESSES = np.geomspace(1e-5, 30, 38)
 _LOG_PRIOR = -np.log1p(0.006 / _GUESSES) - np.log1p(_GUESSES / 0.6)
 _TERMS = np.stack([_GUESSES, -np.square(_GUESSES) / 2])
 _MOMENTS = np.stack([np.ones_like(_GUESSES), _GUESSES], axis=1)
-_LOG_GUESSES = np.log(_GUESSES)
-TILT = 0.0
 
 
 def gap_to_stake_on(
@@ -24,7 +22,7 @@ def gap_to_stake_on(
     """
     precision = scale / variance
     log_posterior = np.array([gap * precision, scale * precision]).T @ _TERMS
-    log_posterior += _LOG_PRIOR + TILT * _LOG_GUESSES
+    log_posterior += _LOG_PRIOR
     log_posterior -= log_posterior.max(axis=1, keepdims=True)
     mass, moment = (np.exp(np.maximum(log_posterior, -50)) @ _MOMENTS).T
     guess: FloatArray = scale * moment / mass

@@ -65,8 +65,8 @@ class History:
         error = np.sqrt(weight @ noise.variance(setting, pooled)) / weight.sum()
         if abs(shift) < error * (_LATER_SHIFT if self.drifting else _FIRST_SHIFT):
             return self
-        if setting.bounded and weight.sum() * error < 0.25 * setting.unit * 10 * noise.dispersion:
-            # Too few clicks for the normal approximation to mean anything.
+        if setting.bounded and weight.sum() * error < 2.5 * noise.dispersion * setting.unit:
+            # Fewer than about six clicks were expected: too few for the normal approximation.
             return self
         return replace(self, mean=self.mean + shift, drifting=True)
 

@@ -40,7 +40,7 @@ def linear_bets(
     variance = earlier.noise.priced(setting, (earlier.fitted + earlier.fitted[leader]) / 2)
     precision = observed.count / variance
     information = Information.of(setting.points[seen], precision[seen])
-    if setting.bounded and len(seen) > (most := max(4 * setting.rank, _MOST_STAKES // len(arms))):
+    if setting.bounded and len(seen) > (most := max(3 * setting.rank, _MOST_STAKES // len(arms))):
         leverage = precision[seen] * squared_lengths(setting.points[seen] @ information.root)
         seen = np.sort(seen[np.argsort(-leverage, kind="stable")[:most]])
         information = Information.of(setting.points[seen], precision[seen])

@@ -13,17 +13,16 @@ from linbai.live.state import LiveState
 from linbai.phase import Design
 from linbai.solver import solve_full_rank
 
-# A phase is this share of the rewards thought to remain, within limits on its share of those so far.
+# A phase is this share of the rewards thought to remain, within limits as a share of those so far.
 _STEP, _LEAST_GROWTH, _MOST_GROWTH = 0.05, 0.03, 0.15
 # The audit's share of traffic: until its minimum is met, while arms are uncleared, and after.
 _AUDIT_FIRST, _AUDIT_CLEARING, _AUDIT_AFTER = 0.5, 0.2, 0.03
-_SOLVER_ITERATIONS, _SOLVER_TOLERANCE = 5, 0.05
+_SOLVER_ITERATIONS, _SOLVER_TOLERANCE = 8, 0.05
+_FEWEST_SLOTS = 16
 _DETOUR_MUST_SAVE = 1.1
-_SPARE_EVIDENCE = 1.0
-_CAUTION = 1.0
-_POWER = 1.0
-_LEADER = 1.0
-_MIN = 1.0
+# Gaps are uncertain, so a rival's need counts this many variances of its gap on top of the gap
+# squared, and the needs are evened out by this power. Neither value is critical.
+_CAUTION, _EVENING = 2.0, 0.6
 
 
 def plan(setting: Setting, state: LiveState) -> Design:
@@ -34,7 +33,7 @@ def plan(setting: Setting, state: LiveState) -> Design:
     rivals = np.flatnonzero(state.in_doubt(setting))
     if not state.linear_in_use:
         rewards = _paired(setting, state, rivals, _precision_needed(setting, state, rivals))
-        return _design(state, rewards, np.array([state.leader]), max(4, int(_MIN * len(rivals))))
+        return _design(state, rewards, np.array([state.leader]), len(rivals))
     rewards, required = np.zeros(setting.arm_count), rivals
     if len(rivals):
         rewards, required = _through_features(setting, state, rivals)
@@ -42,7 +41,7 @@ def plan(setting: Setting, state: LiveState) -> Design:
     if setting.model == "auto":
         rewards = _with_audit(setting, state, rewards)
         min_slots = max(min_slots, min(setting.arm_count, 2500) // 4)
-    return _design(state, rewards, required, max(min_slots, 4))
+    return _design(state, rewards, required, min_slots)
 
 
 def _design(state: LiveState, rewards: FloatArray, required: IntArray, min_slots: int) -> Design:
@@ -52,7 +51,8 @@ def _design(state: LiveState, rewards: FloatArray, required: IntArray, min_slots
     arms = np.flatnonzero(optional)
     optional[required] = False
     growth = min(max(float(growth), _LEAST_GROWTH), _MOST_GROWTH)
-    return Design(arms, rewards[arms] / rewards.sum(), min_slots, growth, np.flatnonzero(optional))
+    weights = rewards[arms] / rewards.sum()
+    return Design(arms, weights, max(min_slots, _FEWEST_SLOTS), growth, np.flatnonzero(optional))
 
 
 def _first_design(setting: Setting, state: LiveState) -> Design:
@@ -61,7 +61,7 @@ def _first_design(setting: Setting, state: LiveState) -> Design:
     directions = points - points.mean(axis=0)
     few_arms = setting.model == "auto" and len(arms) <= 500
     if not state.linear_in_use or few_arms or len(np.unique(setting.twin_group[arms])) == 1:
-        return Design(arms, np.ones(len(arms)), min_slots=max(4, len(arms)))
+        return Design(arms, np.ones(len(arms)), min_slots=max(_FEWEST_SLOTS, len(arms)))
     weights, _, basis = _solve(setting, state, directions, np.ones(setting.arm_count))
     return Design(arms, weights[arms], 2 * setting.rank, optional=np.setdiff1d(arms, basis))
 
@@ -76,22 +76,23 @@ def _precision_needed(setting: Setting, state: LiveState, rivals: IntArray) -> F
         variance = estimates.shrunk_variance[leader] + estimates.shrunk_variance[rivals]
     gap = np.maximum(state.means[leader] - state.means[rivals], 0) + setting.epsilon
     missing = state.log_threshold(setting) - state.log_evidence(with_credit=True)[rivals]
-    needed = 2 * (np.maximum(missing, 0) + _SPARE_EVIDENCE) / (np.square(gap) + _CAUTION * variance)
-    return needed.max() * (needed / needed.max()) ** _POWER
+    needed = 2 * (np.maximum(missing, 0) + 1) / (np.square(gap) + _CAUTION * variance)
+    evened: FloatArray = needed.max() * (needed / needed.max()) ** _EVENING
+    return evened
 
 
 def _paired(setting: Setting, state: LiveState, rivals: IntArray, needed: FloatArray) -> FloatArray:
     """The fewest rewards of the leader and the rivals alone that give the precision needed.
 
-    Minimise n + sum of n_j subject to 1/n + 1/n_j = 1/h_j, whose optimum has sum of n_j² = n².
+    Minimise n + sum of n_j subject to 1/n + 1/n_j = 1/h_j. The optimum has n² = sum of n_j², and
+    n close to max(h) + |h|.
     """
     variance = state.estimates.noise.priced(setting, state.means[[state.leader]])
     alone = needed * variance
-    hardest = alone.max()
-    leading = max(2 * hardest, hardest + math.sqrt(alone @ alone)) * _LEADER
+    leading = alone.max() + math.sqrt(alone @ alone)
     rewards = np.zeros(setting.arm_count)
     rewards[rivals] = alone / (1 - alone / leading)
-    rewards[state.leader] = math.sqrt(rewards @ rewards) * _LEADER
+    rewards[state.leader] = math.sqrt(rewards @ rewards)
     return rewards
 
 
@@ -149,15 +150,13 @@ def _spanning(points: FloatArray, weights: FloatArray, directions: FloatArray) -
 
 
 def _with_audit(setting: Setting, state: LiveState, rewards: FloatArray) -> FloatArray:
-    audit = Audit.of(setting, state.history, state.estimates, state.withdrawn, state.leader)
+    audit = Audit.of(setting, state)
     if audit.owed_in_all:
         extra, share = audit.owed * (audit.owed_in_all / audit.owed.sum()), _AUDIT_FIRST
-    elif audit.uncleared.any():
-        extra, share = audit.rewards_to_clear.copy(), _AUDIT_CLEARING
-        extra = audit.uncleared * np.exp(np.minimum(audit.odds, 3) / 2)
-        extra *= audit.rewards_to_clear.sum() / extra.sum()
+    elif audit.wanted.any():
+        extra, share = audit.wanted, _AUDIT_CLEARING
     else:
         extra, share = (~state.withdrawn).astype(np.float64), _AUDIT_AFTER
-    if not rewards.any():
-        return extra
-    return rewards + extra * (rewards.sum() / extra.sum() * share / (1 - share))
+    scale = float(rewards.sum() / extra.sum()) * share / (1 - share) if rewards.any() else 1.0
+    combined: FloatArray = rewards + scale * extra
+    return combined

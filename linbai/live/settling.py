@@ -17,8 +17,6 @@ from linbai.tally import Tally
 
 # Head starts for the lead, in epsilons. A change of leader forfeits the credit earned so far.
 _INCUMBENT_BONUS, _CONTROL_BONUS = 0.2, 0.4
-# Clearing arms may multiply the rewards that the linear answer took by this much.
-AUDIT_BUDGET = 1.5
 
 
 def settle(setting: Setting, state: LiveState, phase: Phase, tally: Tally) -> LiveState:
@@ -147,8 +145,7 @@ def _close_if_decided(setting: Setting, state: LiveState) -> LiveState:
             return _close_if_decided(setting, choose_leaders(setting, state))
         rewards = float(state.history.count.sum())
         state = replace(state, decided_at=state.decided_at or rewards)
-        audit = Audit.of(setting, state.history, state.estimates, state.withdrawn, state.leader)
-        if not audit.allows_close(out_of_budget=rewards >= AUDIT_BUDGET * state.decided_at):
+        if not Audit.of(setting, state).allows_close(rewards / state.decided_at):
             return state
     if len(groups) == 1:
         return replace(state, closed_reason="single_survivor")

@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+
+from linbai.simulation import GaussianMeans, run
+from tests.support.live import LINE, algorithm_for, notices, steps
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+ENVIRONMENT = GaussianMeans([-3, -0.3, -0.1, -0.05, 0])
+
+
+@pytest.fixture
+def midway():
+    """An open experiment in which arm 0 has been discarded."""
+    algorithm = algorithm_for(None, ENVIRONMENT)
+    seen = steps(algorithm, ENVIRONMENT)
+    index = next(i for i, step in enumerate(seen) if not step.standing.active[0])
+    return algorithm, seen[index], seen[index + 1 :]
+
+
+def test_withdrawing_a_discarded_arm_changes_nothing(midway):
+    algorithm, step, _ = midway
+    state = algorithm.withdraw(step.state, 0, step.phase.number + 1)
+    assert np.array_equal(algorithm.report(state).evidence, algorithm.report(step.state).evidence)
+    assert algorithm.standing(state).error_bound == 0.05
+
+
+def test_withdrawing_an_active_arm_restarts_the_evidence_at_half_the_level(midway):
+    algorithm, step, _ = midway
+    state = algorithm.withdraw(step.state, 4, step.phase.number + 1)
+    report, standing = algorithm.report(state), algorithm.standing(state)
+    assert standing.active.tolist() == [True, True, True, True, False]
+    assert (report.threshold, standing.error_bound) == (40, 0.1)
+    assert (report.evidence == 1).all()
+    assert np.array_equal(report.estimate, algorithm.report(step.state).estimate)
+    assert "10%" in notices(algorithm, state)["evidence_restarted"].detail
+
+
+def test_phases_opened_before_a_withdrawal_place_no_bet(midway):
+    algorithm, step, later = midway
+    state = algorithm.withdraw(step.state, 1, later[1].phase.number)
+    state = algorithm.settle(state, later[0].phase, later[0].tally)
+    assert (algorithm.report(state).evidence == 1).all()
+    state = algorithm.settle(state, later[1].phase, later[1].tally)
+    assert (algorithm.report(state).evidence != 1).any()
+
+
+def test_the_level_halves_only_if_a_phase_could_have_bet(midway):
+    algorithm, step, _ = midway
+    assert algorithm.report(algorithm.withdraw(algorithm.start(), 4, 1)).threshold == 20
+    number = step.phase.number + 1
+    state = algorithm.withdraw(algorithm.withdraw(step.state, 4, number), 3, number)
+    assert algorithm.report(state).threshold == 40
+    assert algorithm.report(algorithm.withdraw(state, 2, number + 1)).threshold == 80
+
+
+def test_one_arm_left_closes_with_no_winner():
+    algorithm = algorithm_for(LINE, ENVIRONMENT)
+    state = algorithm.start()
+    for arm in (0, 1, 3, 4):
+        state = algorithm.withdraw(state, arm, 1)
+    standing = algorithm.standing(state)
+    assert (standing.closed_reason, standing.winner, standing.leader) == ("withdrawn", None, 2)
+    with pytest.raises(ValueError, match="last arm"):
+        algorithm.withdraw(state, 2, 1)
+
+
+def test_after_the_close_only_withdrawing_the_winner_undoes_it(midway):
+    algorithm, _, later = midway
+    assert algorithm.standing(algorithm.withdraw(later[-1].state, 3, 999)).winner == 4
+    standing = algorithm.standing(algorithm.withdraw(later[-1].state, 4, 999))
+    assert (standing.closed_reason, standing.winner) == ("withdrawn", None)
+    assert standing.leader != 4
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"model": "linear"}, {"model": "direct"}, {"algorithm": "even"}]
+)
+def test_the_best_that_remains_wins_and_the_withdrawn_arm_is_never_served(settings):
+    # Only arm 4 has the last feature, so withdrawing it shrinks the span.
+    features = np.column_stack([LINE, [0, 0, 0, 0, 1]])
+    environment = GaussianMeans(0.2 * np.arange(5))
+    served = set()
+
+    def withdraw_early(progress):
+        if progress.phase.number > 3:
+            served.update(progress.phase.arms.tolist())
+        return 4 if progress.phase.number == 3 else None
+
+    algorithm = algorithm_for(features, environment, **settings)
+    assert run(algorithm, environment, after_phase=withdraw_early).winner == 3
+    assert 4 not in served
+
+
+@pytest.mark.parametrize("model", ["auto", "linear"])
+def test_an_arm_of_all_zero_features_can_be_all_that_a_design_has_left(model):
+    environment = GaussianMeans([0, 0, 1])
+    algorithm = algorithm_for(np.array([[0.0], [0], [1]]), environment, model=model)
+    state = algorithm.withdraw(algorithm.start(), 2, 1)
+    assert algorithm.plan(state).shares(3).tolist() == [0.5, 0.5, 0]
