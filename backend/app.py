@@ -6,6 +6,7 @@ from flask import Flask
 from flask_openapi.models.info import Info
 from flask_openapi.openapi import OpenAPI
 
+from backend import dashboard
 from backend.api import docs
 from backend.api.monitoring import register_monitoring
 from backend.api.problems import Problem, register_problems
@@ -36,6 +37,7 @@ def create_app(service: Service) -> Flask:
     for blueprint in BLUEPRINTS:
         app.register_api(blueprint)
     app.register_blueprint(docs.blueprint)
+    app.register_blueprint(dashboard.blueprint)
     return app
 
 

@@ -4,6 +4,7 @@ import os
 import socket
 import threading
 from collections.abc import Callable
+from ipaddress import ip_address
 from typing import Any
 
 import click
@@ -15,6 +16,7 @@ from threadpoolctl import threadpool_limits
 from backend.app import start_web_process
 from backend.cli.local import local_service
 from backend.logs import configure_logging
+from backend.services.sessions import sign_in_link
 from backend.settings import Settings
 from backend.worker.broker import check_redis_url
 
@@ -34,12 +36,16 @@ def serve(host: str, port: int) -> None:
     if redis_url := Settings().redis_url:
         check_redis_url(redis_url)
     address = _free_address(host, port)
-    with local_service() as service:
-        first_key = service.keys.create_first_admin()
-    if first_key:
-        click.echo(f"Your admin key, shown only this once: {first_key}")
     shown_host = f"[{host}]" if ":" in host else host
-    click.echo(f"Serving on http://{shown_host}:{port}")
+    url = f"http://{shown_host}:{port}"
+    with local_service() as service:
+        if first_key := service.keys.create_first_admin():
+            click.echo(f"Your admin key, shown only this once: {first_key}")
+            own_url = f"http://localhost:{port}" if ip_address(address).is_unspecified else url
+            public_url = str(service.settings.public_url or own_url).rstrip("/")
+            link = sign_in_link(service.database, first_key, public_url, service.clock())
+            click.echo(f"This link signs in to the dashboard once, within an hour: {link}")
+    click.echo(f"Serving on {url}")
     Server(
         "linbai",
         address=address,

@@ -1,0 +1,86 @@
+// Keeps #live up to date. Only what differs is touched, so scroll, focus and typing stay put.
+"use strict";
+
+function morph(shown, wanted) {
+  if (shown.isEqualNode(wanted)) return;
+  if (shown.nodeType !== Node.ELEMENT_NODE) {
+    shown.nodeValue = wanted.nodeValue;
+    return;
+  }
+  for (const { name } of [...shown.attributes]) {
+    if (name !== "open" && !wanted.hasAttribute(name)) shown.removeAttribute(name);
+  }
+  for (const { name, value } of wanted.attributes) {
+    if (shown.getAttribute(name) !== value) shown.setAttribute(name, value);
+  }
+  const chosen = wanted.value;
+  morphChildren(shown, wanted);
+  if (shown instanceof HTMLSelectElement) shown.value = chosen;
+}
+
+// A child with an id keeps its node wherever it moves. The others are matched in order, by tag.
+function morphChildren(shown, wanted) {
+  const spare = new Map();
+  const keyOf = (node) => `${node.nodeName}#${node.id ?? ""}`;
+  for (const node of [...shown.childNodes].reverse()) {
+    if (!spare.has(keyOf(node))) spare.set(keyOf(node), []);
+    spare.get(keyOf(node)).push(node);
+  }
+  const nodes = [...wanted.childNodes].map((node) => {
+    const match = spare.get(keyOf(node))?.pop();
+    if (match) morph(match, node);
+    return match ?? node;
+  });
+  for (const node of [...spare.values()].flat()) node.remove();
+  // The others move around the node that holds the focus, which would lose it if it moved.
+  const fixed = nodes.find((node) => node.contains(document.activeElement));
+  let next = shown.firstChild;
+  for (const node of nodes) {
+    if (node === next || node === fixed) next = node.nextSibling;
+    else shown.insertBefore(node, next);
+  }
+}
+
+function showLocalTimes(root) {
+  for (const time of root.querySelectorAll("time[datetime]")) {
+    const at = new Date(time.dateTime);
+    const year = at.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
+    const style = { year, month: "short", day: "numeric", hour: "numeric", minute: "2-digit" };
+    time.textContent = at.toLocaleString(undefined, style);
+  }
+}
+
+async function refresh(live) {
+  const options = { headers: { "X-Live": "1" }, signal: AbortSignal.timeout(20_000) };
+  const response = await fetch(location.href, options);
+  if (response.status >= 500) throw new Error(response.statusText);
+  if (!response.headers.has("X-Live")) {
+    location.reload(); // signed out, or the experiment is gone: the page itself says which
+    return Infinity;
+  }
+  const wanted = document.createElement("template");
+  wanted.innerHTML = await response.text();
+  showLocalTimes(wanted.content);
+  morphChildren(live, wanted.content);
+  document.dispatchEvent(new Event("refreshed"));
+  return Number(response.headers.get("X-Live"));
+}
+
+async function watch(live) {
+  const offline = document.getElementById("offline");
+  let seconds = Number(live.dataset.refresh);
+  while (seconds < Infinity) {
+    await new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
+    if (document.hidden) continue;
+    try {
+      seconds = await refresh(live);
+      offline.hidden = true;
+    } catch {
+      seconds = 5;
+      offline.hidden = false;
+    }
+  }
+}
+
+showLocalTimes(document);
+if (document.getElementById("live")) watch(document.getElementById("live"));
