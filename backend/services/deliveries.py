@@ -97,6 +97,8 @@ def _read(source: AnyRow, event: dict[str, Any], noted: Particulars) -> Reward |
         if parse_suggestion_id(str(fields["suggestion_id"])):
             noted.suggestion_id = fields["suggestion_id"]
     elif "user_id" not in fields:
+        if not fields.get("suggest_next"):
+            return DeliveryResult(status="ignored", detail=_DETAILS["ignored"])
         fields["suggestion_id"] = None
     # Naming the experiment keeps the source from rewarding any other.
     fields |= {"experiment": source.experiment, "value": mapping.read_value(source.mapping, event)}

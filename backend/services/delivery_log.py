@@ -38,6 +38,14 @@ _ALIKE = (
 )
 _TOO_OLD = select(deliveries.c.id).where(*_ALIKE).order_by(deliveries.c.id.desc()).offset(KEPT)
 _PRUNE = delete(deliveries).where(deliveries.c.id.in_(_TOO_OLD.correlate(None)))
+_LATEST_REFUSAL = (
+    select(deliveries.c.detail)
+    .join(sources)
+    .where(sources.c.experiment_id == bindparam("experiment"))
+    .where(deliveries.c.status == "rejected", deliveries.c.value.is_not(None))
+    .order_by(deliveries.c.at.desc())
+    .limit(1)
+)
 
 
 def log_delivery(
@@ -48,6 +56,19 @@ def log_delivery(
     values = {"source": source_id} | {f"new_{name}": value for name, value in row.items()}
     connection.execute(_INSERT, values)
     connection.execute(_PRUNE, {"source": source_id, "new_status": result.status})
+
+
+def rejection_warnings(connection: Connection, experiment_id: int) -> list[dict[str, str]]:
+    """A sender is told of no refusal, and losing just the large orders favours the wrong arm."""
+    latest = connection.scalar(_LATEST_REFUSAL, {"experiment": experiment_id})
+    if latest is None:
+        return []
+    detail = (
+        f"A webhook source sent a reward that was refused ({latest}). Its suggestion counts as "
+        "having none, which can favour the wrong arm. Check the source's deliveries and mapping; "
+        "for large orders, create the experiment with clip: true."
+    )
+    return [{"code": "rewards_rejected", "detail": detail}]
 
 
 def list_deliveries(

@@ -5,7 +5,7 @@
 
 import secrets
 
-from sqlalchemy import Connection, delete, func, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
 from backend.errors import Conflict, Invalid, NotFound
 from backend.schemas.base import Page, PageQuery, as_time
@@ -27,6 +27,9 @@ from backend.webhooks.schemes import SCHEMES, is_payment_source
 from backend.webhooks.signatures import new_secret
 
 MAX_SOURCES = 100
+_MAPPINGS = select(sources.c.scheme, sources.c.mapping).where(
+    sources.c.experiment_id == bindparam("experiment")
+)
 _PAYMENTS_DROPPED = {
     "code": "payments_dropped",
     "detail": "A payment source feeds this experiment, and missing rewards are left out. Visitors "
@@ -135,10 +138,8 @@ def find_source(connection: Connection, experiment: ExperimentRow, source_id: st
 
 def payment_warnings(connection: Connection, experiment_id: int) -> list[dict[str, str]]:
     """For an experiment that drops missing rewards."""
-    own = select(sources.c.scheme, sources.c.mapping).where(
-        sources.c.experiment_id == experiment_id
-    )
-    paid = any(is_payment_source(*row) for row in connection.execute(own).all())
+    own = connection.execute(_MAPPINGS, {"experiment": experiment_id}).all()
+    paid = any(is_payment_source(*row) for row in own)
     return [_PAYMENTS_DROPPED] if paid else []
 
 

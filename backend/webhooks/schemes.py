@@ -62,8 +62,9 @@ SCHEMES = {
             # The topic's header is not signed, so the body decides. Carts and checkouts carry the
             # same attributes as their order, but no financial status.
             "when": "financial_status == 'paid' && !test && !cancelled_at",
+            # Two underscores hide an attribute from the customer.
             "suggestion_id": "note_attributes"
-            "[?name == 'suggestion_id' || name == '_suggestion_id'].value | [0]",
+            "[?name == '__suggestion_id' || name == 'suggestion_id'].value | [0]",
             "value": "total_price",
         },
         chooses_secret=True,
