@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, or_, select, update
+from sqlalchemy import Connection, bindparam, or_, select, update
 
 from backend.errors import Invalid, NotFound
 from backend.schemas.base import Page
@@ -19,6 +19,18 @@ ID_PREFIX = "exp_"
 DELETING = "deleting"  # a status that no user sees: the rows are being removed
 _REFERENCE = re.compile(r"[A-Za-z0-9_-]{1,100}")
 
+# Statements that every step runs are built once: building one costs more than running it.
+_VISIBLE = select(experiments).where(experiments.c.status != DELETING)
+_BY_ID = _VISIBLE.where(experiments.c.id == bindparam("reference"))
+_BY_NAME = _VISIBLE.where(
+    or_(
+        experiments.c.public_id == bindparam("reference"),
+        experiments.c.slug == bindparam("reference"),
+    )
+)
+_LOCKING = {query: query.with_for_update(key_share=True) for query in (_BY_ID, _BY_NAME)}
+_DECIDE = update(experiments).where(experiments.c.id == bindparam("experiment"))
+
 
 def is_reference(text: str) -> bool:
     return _REFERENCE.fullmatch(text) is not None
@@ -30,14 +42,10 @@ def unknown_experiment(reference: str | int) -> NotFound:
 
 def find(connection: Connection, reference: str | int, *, lock: bool = False) -> ExperimentRow:
     """By row id, public id or slug. Every write starts with `lock=True`."""
-    if isinstance(reference, int):
-        match = experiments.c.id == reference
-    elif is_reference(reference):
-        match = or_(experiments.c.public_id == reference, experiments.c.slug == reference)
-    else:
+    if isinstance(reference, str) and not is_reference(reference):
         raise unknown_experiment(reference)
-    query = select(experiments).where(match, experiments.c.status != DELETING)
-    row = connection.execute(query.with_for_update(key_share=True) if lock else query).first()
+    query = _BY_ID if isinstance(reference, int) else _BY_NAME
+    row = connection.execute(_LOCKING[query] if lock else query, {"reference": reference}).first()
     if row is None:
         raise unknown_experiment(reference)
     return row
@@ -45,11 +53,8 @@ def find(connection: Connection, reference: str | int, *, lock: bool = False) ->
 
 def decide(connection: Connection, experiment: ExperimentRow, **values: Any) -> None:
     """Changes a locked experiment, so that a step computed from its old version is dropped."""
-    connection.execute(
-        update(experiments)
-        .where(experiments.c.id == experiment.id)
-        .values(version=experiments.c.version + 1, **values)
-    )
+    changes = {"experiment": experiment.id, "version": experiment.version + 1, **values}
+    connection.execute(_DECIDE, changes)
 
 
 def due_now(experiment: ExperimentRow, now: float) -> float:

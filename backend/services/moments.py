@@ -3,11 +3,17 @@
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from backend.services.lookup import ExperimentRow
 from backend.storage.tables import arms
 from linbai.arrays import FloatArray, IntArray
+
+_ARM_COUNTS = (
+    select(arms.c.rewarded, arms.c.expired, arms.c.total)
+    .where(arms.c.experiment_id == bindparam("experiment"))
+    .order_by(arms.c.position)
+)
 
 
 class Moments(NamedTuple):
@@ -25,11 +31,7 @@ class ArmCounts(NamedTuple):
 
 
 def read_arm_counts(connection: Connection, experiment: ExperimentRow) -> ArmCounts:
-    rows = connection.execute(
-        select(arms.c.rewarded, arms.c.expired, arms.c.total)
-        .where(arms.c.experiment_id == experiment.id)
-        .order_by(arms.c.position)
-    ).all()
+    rows = connection.execute(_ARM_COUNTS, {"experiment": experiment.id}).all()
     rewarded, expired, totals = map(np.array, zip(*rows, strict=True))
     observations = rewarded + expired if experiment.missing == "zero" else rewarded
     return ArmCounts(rewarded, expired, observations, totals)

@@ -1,7 +1,7 @@
 """The worker as a thread of the web process, for when there is no Redis."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from backend.services.context import Service
 from backend.worker.pacer import Pacer
@@ -16,7 +16,11 @@ class EmbeddedWorker(Sweeper):
         self._pacer.put_off(experiment_id)
 
     def _step_each(self, experiment_ids: Iterable[int]) -> None:
-        """Resting as long as it worked leaves the process to requests."""
-        cpu_before = time.thread_time()
-        super()._step_each(experiment_ids)
-        self._stopping.wait(min(time.thread_time() - cpu_before, SWEEP_SECONDS))
+        super()._step_each(self._with_rests(experiment_ids))
+
+    def _with_rests(self, experiment_ids: Iterable[int]) -> Iterator[int]:
+        """However many experiments are due, two thirds of the process are left to requests."""
+        for experiment_id in experiment_ids:
+            cpu_before = time.thread_time()
+            yield experiment_id
+            self._stopping.wait(min(2 * (time.thread_time() - cpu_before), SWEEP_SECONDS))

@@ -1,6 +1,6 @@
 """Ends what has run out of time: suggestions past their window, and phases past a limit."""
 
-from sqlalchemy import Connection, func, select, text
+from sqlalchemy import Connection, bindparam, func, select, text
 
 from backend.services.books import limit_reached
 from backend.services.context import Service
@@ -12,13 +12,13 @@ from backend.storage.tables import IS_PENDING, suggestions
 _PIECE_ROWS = 1000  # a transaction's worth, so that traffic is not kept waiting
 _PIECES = 50  # a step's worth, so that other experiments are not
 
+_NEXT_EXPIRY = select(func.min(suggestions.c.expires_at)).where(
+    suggestions.c.experiment_id == bindparam("experiment"), text(IS_PENDING)
+)
+
 
 def next_expiry(connection: Connection, experiment_id: int) -> float | None:
-    earliest: float | None = connection.scalar(
-        select(func.min(suggestions.c.expires_at)).where(
-            suggestions.c.experiment_id == experiment_id, text(IS_PENDING)
-        )
-    )
+    earliest: float | None = connection.scalar(_NEXT_EXPIRY, {"experiment": experiment_id})
     return earliest
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from backend.services.context import Service
 from backend.services.forecast import PACE_PHASES
@@ -18,6 +18,18 @@ from linbai.phase import Phase
 from linbai.tally import Tally
 
 _MAX_PHASES = 50  # settled in one step, which bounds its memory after a long outage
+
+_NOTICES = select(checkpoints.c.stale, checkpoints.c.notices).where(
+    checkpoints.c.experiment_id == bindparam("experiment")
+)
+_UNSETTLED = (
+    select(phases.c.start, phases.c.stop, phases.c.resolved)
+    .where(
+        phases.c.experiment_id == bindparam("experiment"), phases.c.number > bindparam("settled")
+    )
+    .order_by(phases.c.number)
+    .limit(_MAX_PHASES)
+)
 
 
 @dataclass(frozen=True)
@@ -45,11 +57,7 @@ class Snapshot:
 def take_snapshot(
     service: Service, connection: Connection, experiment: ExperimentRow, now: float
 ) -> Snapshot:
-    stale, notices = connection.execute(
-        select(checkpoints.c.stale, checkpoints.c.notices).where(
-            checkpoints.c.experiment_id == experiment.id
-        )
-    ).one()
+    stale, notices = connection.execute(_NOTICES, {"experiment": experiment.id}).one()
     complete = [] if experiment.status == "closed" else _complete_phases(connection, experiment)
     return Snapshot(
         taken_at=now,
@@ -63,12 +71,8 @@ def take_snapshot(
 
 
 def _complete_phases(connection: Connection, experiment: ExperimentRow) -> list[AnyRow]:
-    unsettled = connection.execute(
-        select(phases.c.start, phases.c.stop, phases.c.resolved)
-        .where(phases.c.experiment_id == experiment.id, phases.c.number > experiment.settled_phases)
-        .order_by(phases.c.number)
-        .limit(_MAX_PHASES)
-    ).all()
+    after = {"experiment": experiment.id, "settled": experiment.settled_phases}
+    unsettled = connection.execute(_UNSETTLED, after).all()
     return list(takewhile(lambda phase: phase.resolved == phase.stop - phase.start, unsettled))
 
 

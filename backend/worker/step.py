@@ -7,7 +7,7 @@ experiment's version is the one that it read.
 import logging
 from contextlib import suppress
 
-from sqlalchemy import or_, select, update
+from sqlalchemy import bindparam, or_, select, update
 
 from backend.errors import NotFound, Unavailable
 from backend.services import idempotency
@@ -25,16 +25,23 @@ logger = logging.getLogger(__name__)
 
 _MAX_BACKOFF_SECONDS = 60
 
+_EXPERIMENT = select(experiments).where(experiments.c.id == bindparam("id"))
+_DUE = (
+    select(experiments.c.id)
+    .where(
+        experiments.c.due_at <= bindparam("now"),
+        or_(experiments.c.retry_at.is_(None), experiments.c.retry_at <= bindparam("now")),
+    )
+    .order_by(experiments.c.due_at)
+)
+
 
 def sweep(service: Service) -> list[int]:
     """The experiments that need a step, longest waiting first."""
-    now, columns = service.clock(), experiments.c
+    now = service.clock()
     idempotency.prune(service.database, now)
-    due = select(columns.id).where(
-        columns.due_at <= now, or_(columns.retry_at.is_(None), columns.retry_at <= now)
-    )
     with service.database.read() as connection:
-        return list(connection.scalars(due.order_by(columns.due_at)))
+        return list(connection.scalars(_DUE, {"now": now}))
 
 
 def advance(service: Service, experiment_id: int) -> None:
@@ -60,8 +67,7 @@ def advance(service: Service, experiment_id: int) -> None:
 def _read(service: Service, experiment_id: int) -> Snapshot | None:
     now = service.clock()
     with service.database.read() as connection:
-        this = select(experiments).where(experiments.c.id == experiment_id)
-        experiment = connection.execute(this).first()
+        experiment = connection.execute(_EXPERIMENT, {"id": experiment_id}).first()
         if experiment is None or experiment.due_at is None:
             return None
         if max(experiment.due_at, experiment.retry_at or 0) > now:

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, bindparam, select, update
 
 from backend.schemas.experiments import ExperimentWarning
 from backend.services.books import limit_reached
 from backend.services.checkpoints import closing, store_standing, worded_notices
+from backend.services.delivery_log import rejection_warnings
 from backend.services.events import record_event
 from backend.services.forecast import stored_forecast
 from backend.services.lookup import ExperimentRow, decide
@@ -18,6 +19,10 @@ from backend.storage.arrays import pack
 from backend.worker.expiry import next_expiry
 from backend.worker.snapshot import Snapshot
 from backend.worker.update import Update
+
+_STORE_MOMENTS = update(tables.moments).where(
+    tables.moments.c.experiment_id == bindparam("experiment")
+)
 
 
 def store_update(
@@ -32,13 +37,14 @@ def store_update(
         "retry_at": None,
     }
     if new.moments is not None:
-        observations, arrays = (
-            int(snapshot.counts.observations.sum()),
-            pack(**new.moments._asdict()),
-        )
         connection.execute(
-            update(tables.moments).where(tables.moments.c.experiment_id == experiment.id),
-            {"observations": observations, "updated_at": now, "arrays": arrays},
+            _STORE_MOMENTS,
+            {
+                "experiment": experiment.id,
+                "observations": int(snapshot.counts.observations.sum()),
+                "updated_at": now,
+                "arrays": pack(**new.moments._asdict()),
+            },
         )
     values |= _store_settlements(connection, experiment, snapshot, new, now)
 
@@ -111,7 +117,7 @@ def _warnings(connection: Connection, snapshot: Snapshot, new: Update) -> list[d
     if experiment.missing == "drop":
         warnings += [w.model_dump() for w in uneven_response(counts.rewarded, counts.expired)]
         warnings += payment_warnings(connection, experiment.id)
-    return warnings
+    return warnings + rejection_warnings(connection, experiment.id)
 
 
 def _next_due(
