@@ -5,13 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from linbai.arrays import FloatArray
-from linbai.live.noise import Noise
-from linbai.live.setting import Setting
 from linbai.phase import Phase
 from linbai.tally import Tally
 
-# In standard errors: a first shift of all arms must be beyond doubt, later ones need not be.
-_FIRST_SHIFT, _LATER_SHIFT = 4.5, 2.0
 _RECENT_DECAY = 0.5
 
 
@@ -52,23 +48,8 @@ class History:
         zeros = np.zeros(arm_count)
         return cls(zeros, zeros, zeros, zeros, zeros, scatter=0.0, drifting=False)
 
-    def following_drift(self, setting: Setting, observed: Observed, noise: Noise) -> "History":
-        """Move every mean by this phase's own intercept, where that clearly differs."""
-        both = np.flatnonzero(self.count * observed.count)
-        if not len(both) or not (setting.has_intercept or setting.model == "direct"):
-            return self
-        before, now = self.count[both], observed.count[both]
-        change = observed.total[both] / now - self.mean[both]
-        weight = before * now / (before + now)
-        shift = float(weight @ change / weight.sum())
-        pooled = self.mean[both] + change * now / (before + now)
-        error = np.sqrt(weight @ noise.variance(setting, pooled)) / weight.sum()
-        if abs(shift) < error * (_LATER_SHIFT if self.drifting else _FIRST_SHIFT):
-            return self
-        if setting.bounded and weight.sum() * error < 2.5 * noise.dispersion * setting.unit:
-            # Fewer than about six clicks were expected: too few for the normal approximation.
-            return self
-        return replace(self, mean=self.mean + shift, drifting=True)
+    def shifted(self, shift: float) -> "History":
+        return replace(self, mean=self.mean + shift, drifting=True) if shift else self
 
     def including(self, phase: Phase, observed: Observed) -> "History":
         tally = observed.tally

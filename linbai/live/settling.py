@@ -8,6 +8,7 @@ from linbai.arrays import BoolArray, FloatArray
 from linbai.live.account import Account
 from linbai.live.audit import GOOD_FIT, POOR_FIT, Audit, fit_p_value
 from linbai.live.direct_bets import direct_bets
+from linbai.live.drift import baseline_shift
 from linbai.live.history import Observed
 from linbai.live.linear_bets import linear_bets
 from linbai.live.setting import Setting
@@ -26,8 +27,8 @@ def settle(setting: Setting, state: LiveState, phase: Phase, tally: Tally) -> Li
     first = not state.history.count.any()
     if not (first or state.closed_reason) and phase.number >= state.first_betting_phase:
         state = _place_bets(setting, state, observed)
-    history = state.history.following_drift(setting, observed, state.estimates.noise)
-    history = history.including(phase, observed)
+    shift = baseline_shift(setting, state.history, state.estimates, observed)
+    history = state.history.shifted(shift).including(phase, observed)
     estimates = state.estimates.updated(setting, history, first)
     state = replace(state, history=history, estimates=estimates)
     if state.closed_reason:

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from benchmarks.instances import random_linear
 from linbai.rewards import Bounded, Gaussian
 from linbai.simulation import ClickRates, GaussianMeans, Replay, Traffic, run, simulate
 from tests.support.live import LINE, algorithm_for, notices, steps
@@ -162,3 +163,10 @@ def test_auto_leaves_features_that_mislead():
     last = steps(algorithm, environment)[-1]
     assert (last.standing.winner, last.standing.model_in_use) == (2, "direct")
     assert "poor_fit" in notices(algorithm, last.state)
+
+
+def test_audited_arms_that_fall_back_together_are_not_taken_for_drift():
+    instance = random_linear(2000, 10, seed=3)
+    last = steps(instance.algorithm(), instance.environment, seed=1)[-1]
+    assert not last.state.history.drifting
+    assert last.standing.model_in_use == "linear"
