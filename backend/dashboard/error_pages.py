@@ -4,7 +4,7 @@ import logging
 from http import HTTPStatus
 
 from flask import Response, request
-from werkzeug.exceptions import HTTPException
+from werkzeug.exceptions import HTTPException, NotFound
 
 from backend.dashboard.rendering import render_page
 from backend.errors import ServiceError
@@ -26,6 +26,8 @@ _TITLES = {
 def explain(error: Exception) -> Response:
     if isinstance(error, ServiceError):
         status, detail = error.status, str(error)
+    elif isinstance(error, NotFound):
+        status, detail = 404, "No page has this address."
     elif isinstance(error, HTTPException):
         status, detail = error.code or 500, error.description or error.name
     else:

@@ -27,18 +27,20 @@ class Verdict:
     condition: str | None = None
 
 
-def verdict_of(experiment: Experiment) -> Verdict:
+def verdict_of(experiment: Experiment, has_withdrawals: bool) -> Verdict:
     if experiment.status != "closed":
         return _open(experiment)
-    return _certified(experiment) if experiment.certified else _uncertified(experiment)
+    if experiment.certified:
+        return _certified(experiment, has_withdrawals)
+    return _uncertified(experiment)
 
 
 def _open(experiment: Experiment) -> Verdict:
-    sure = f"{confidence(experiment.error_bound)} confidence"
-    goal = f"{_best(experiment)}, with {sure}"
+    goal = f"Naming a winner takes {confidence(experiment.error_bound)} confidence"
+    goal += f" that it is {_best(experiment)}." if experiment.epsilon else "."
     if experiment.leader_name is None:
         claim = "Too early to tell." if experiment.counts.issued else "Ready for the first visitor."
-        detail = f"The experiment closes by itself once one arm is shown to be {goal}."
+        detail = f"{goal} The experiment then closes by itself."
         return Verdict("open", "No winner yet", None, claim, detail, "No leader yet")
     rivals = experiment.arms_active - 1
     doubt = (
@@ -54,13 +56,13 @@ def _open(experiment: Experiment) -> Verdict:
         "No winner yet",
         experiment.leader_name,
         "leads, which may still change.",
-        f"It wins if it is shown to be {goal}. {doubt}",
+        f"{goal} {doubt}",
         "Leading, not proven",
         condition,
     )
 
 
-def _certified(experiment: Experiment) -> Verdict:
+def _certified(experiment: Experiment, has_withdrawals: bool) -> Verdict:
     name, condition = experiment.leader_name, experiment.condition
     if _is_void(experiment):
         claim = "came out ahead, but the stated confidence does not hold."
@@ -85,6 +87,8 @@ def _certified(experiment: Experiment) -> Verdict:
     best = _best(experiment)
     if experiment.closed_reason == "identical_features" and not experiment.epsilon:
         best, brief = "tied for the best", f"Tied; {brief}"
+    if has_withdrawals:
+        best, brief = f"{best} of the arms not withdrawn", f"{brief}; withdrawn arms aside"
     claim = f"is {best}, with {sure}."
     return Verdict(
         "won", "Winner", name, claim, f"{how} Every visitor now sees the winner.", brief, condition

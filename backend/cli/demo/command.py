@@ -1,3 +1,5 @@
+import signal
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -6,9 +8,11 @@ import click
 from backend.cli.demo import report, visitors
 from backend.cli.demo.server import demo_server
 from backend.cli.demo.world import from_files, made_up_films
-from backend.cli.remote import connected, console, plain, print_json
+from backend.cli.remote import connected, console, print_json
+from linbai.client import ApiError
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_WATCHED_PAUSE = 0.5  # the made-up films then take about a minute
 
 
 @click.command()
@@ -24,7 +28,17 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     type=click.Path(dir_okay=False, path_type=Path),
     help="Keep the data in this SQLite file. By default it is deleted at the end.",
 )
-@click.option("--keep-serving", is_flag=True, help="Go on serving until interrupted.")
+@click.option(
+    "--pause",
+    type=click.FloatRange(0, 60),
+    metavar="SECONDS",
+    help=f"Wait between waves of visitors.  [default: {_WATCHED_PAUSE} at a terminal, else 0]",
+)
+@click.option(
+    "--keep-serving/--no-keep-serving",
+    default=None,
+    help="Go on serving until interrupted.  [default: only at a terminal]",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the closed experiment as JSON.")
 def demo(
     arms: Path | None,
@@ -33,13 +47,23 @@ def demo(
     max_suggestions: int,
     seed: int,
     database: Path | None,
-    keep_serving: bool,
+    pause: float | None,
+    keep_serving: bool | None,
     as_json: bool,
 ) -> None:
-    """Start a private server, and play visitors against it until the experiment closes."""
+    """Start a private server, and play visitors against it until the experiment closes.
+
+    At a terminal the visitors come slowly enough to watch in the dashboard.
+    """
     if (arms is None) != (outcomes is None):
         raise click.UsageError("--arms and --outcomes go together.")
     world = from_files(arms, outcomes) if arms and outcomes else made_up_films()
+    is_watched = sys.stdout.isatty() and not as_json
+    if pause is None:
+        pause = _WATCHED_PAUSE if is_watched else 0
+    if keep_serving is None:
+        keep_serving = is_watched
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the server is stopped too
     output = console(stderr=as_json)
     with demo_server(database) as server, connected(server.url, server.key) as client:
         experiment = client.create_experiment(
@@ -47,16 +71,24 @@ def demo(
             world.arms,
             world.reward,
             epsilon=epsilon,
+            control_arm_id=world.control,
             max_suggestions=max_suggestions,
             seed=seed,
         )
-        output.print(f"{plain(world.name)}: {len(world.arms):,} arms, served at {server.url}\n")
-        report.follow(output, visitors.play(client, experiment, world, seed))
-        experiment = client.experiment(experiment["id"])
-        report.conclude(output, experiment, world)
-        if as_json:
-            print_json(experiment)
+        report.introduce(output, experiment, server)
+        try:
+            report.follow(output, visitors.play(client, experiment, world, seed, pause))
+            experiment = client.experiment(experiment["id"])
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            output.print("The experiment was deleted.")
+        else:
+            report.conclude(output, experiment, world)
+            if as_json:
+                print_json(experiment)
         if keep_serving:
-            output.print(f"\nStill serving, until Ctrl-C. The admin key is {server.key}")
             with suppress(KeyboardInterrupt):
+                output.print(f"\nStill serving on {server.url}, until Ctrl-C.")
+                output.print(f"The admin key is {server.key}", soft_wrap=True)
                 server.process.wait()

@@ -7,9 +7,18 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from backend.cli.demo.server import DemoServer
 from backend.cli.demo.world import World
 from backend.cli.remote import plain, table, verdict, warning_lines
 from linbai.client.types import Experiment
+
+
+def introduce(output: Console, experiment: Experiment, server: DemoServer) -> None:
+    arms = experiment["arms_total"]
+    output.print(f"{plain(experiment['name'])}: {arms:,} arms, served at {server.url}")
+    output.print("Watch it in the dashboard. This link signs in once:")
+    link = f"{server.sign_in_link}?next=/experiments/{experiment['slug']}"
+    output.print(f"\n  {link}\n", style="bold", soft_wrap=True)
 
 
 def follow(output: Console, updates: Iterator[Experiment]) -> None:

@@ -8,11 +8,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import click
+
+from backend.services.sessions import sign_in_link
+from backend.storage.database import Database
 
 _START_SECONDS = 60
 
@@ -21,6 +24,7 @@ _START_SECONDS = 60
 class DemoServer:
     url: str
     key: str
+    sign_in_link: str
     process: subprocess.Popen[bytes]
 
 
@@ -42,7 +46,10 @@ def demo_server(database: Path | None) -> Iterator[DemoServer]:
         )
         try:
             _wait_until_listening(process, port)
-            yield DemoServer(f"http://127.0.0.1:{port}", key, process)
+            url = f"http://127.0.0.1:{port}"
+            with closing(Database(database_url)) as opened:
+                link = sign_in_link(opened, key, url, time.time())
+            yield DemoServer(url, key, link, process)
         finally:
             process.terminate()
             process.wait()

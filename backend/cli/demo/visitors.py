@@ -1,5 +1,6 @@
 """Simulated visitors, who ask for a suggestion and rate it over HTTP."""
 
+import time
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,10 +12,13 @@ from linbai.client.types import Experiment
 # Visitors come in waves, each this share of all so far: small enough to be like one at a time.
 _WAVE_SHARE = 0.015
 _SMALLEST_WAVE, _LARGEST_WAVE = 10, 1000
+_PAUSED_SECONDS = 0.5
 
 
-def play(client: Client, experiment: Experiment, world: World, seed: int) -> Iterator[Experiment]:
-    """Yields the experiment after each wave, until it closes."""
+def play(
+    client: Client, experiment: Experiment, world: World, seed: int, pause: float
+) -> Iterator[Experiment]:
+    """Yields the experiment after each wave, until it closes. `pause` is in seconds a wave."""
     rng = np.random.default_rng(seed)
     positions = {arm["id"]: position for position, arm in enumerate(world.arms)}
     while experiment["status"] != "closed":
@@ -29,3 +33,4 @@ def play(client: Client, experiment: Experiment, world: World, seed: int) -> Ite
         )
         experiment = client.experiment(experiment["id"])
         yield experiment
+        time.sleep(max(pause, _PAUSED_SECONDS) if experiment["status"] == "paused" else pause)

@@ -22,6 +22,7 @@ class World:
     arms: list[dict[str, Any]]
     values: list[list[float]]  # by arm: the rewards that it can get
     chances: list[list[float]]  # and how likely each is
+    control: str | None = None
 
     @property
     def means(self) -> list[float]:
@@ -51,7 +52,7 @@ def made_up_films() -> World:
         appeal = 6 + _GENRE_WORTH[genre] + (2000 - year) / 45 + 0.6 * star + rng.normal(0, 0.03)
         weights = np.exp(-0.5 * ((ratings - appeal) / 1.7) ** 2)
         chances.append((weights / weights.sum()).tolist())
-    return World("Made-up films", arms, [ratings.tolist()] * len(arms), chances)
+    return World("Made-up films", arms, [ratings.tolist()] * len(arms), chances, "film-12")
 
 
 def from_files(arms_file: Path, outcomes_file: Path) -> World:

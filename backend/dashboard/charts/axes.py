@@ -39,7 +39,7 @@ class Axis:
         return [Tick(self.at(value), self.label(value)) for value in self.values]
 
 
-def value_axis(title: str, values: Sequence[float], label: Labeller, ticks: int = 5) -> Axis:
+def value_axis(title: str, values: Sequence[float], label: Labeller, ticks: int = 7) -> Axis:
     """Covers `values`, with a little room on both sides."""
     low, high = min(values), max(values)
     room = max((high - low) * 0.05, abs(high) * 1e-9) if high > low else abs(high) * 0.05 or 0.01
@@ -49,7 +49,7 @@ def value_axis(title: str, values: Sequence[float], label: Labeller, ticks: int 
 
 def count_axis(title: str, most: int) -> Axis:
     most = max(most, 1)
-    return Axis(title, 0, most, _multiples(0, most, max(_step(most, 5), 1)), compact)
+    return Axis(title, 0, most, _multiples(0, most, max(_step(most, 6), 1)), compact)
 
 
 def log_axis(title: str, most: int) -> Axis:

@@ -28,6 +28,7 @@ class ArmsLeft:
     y: Axis
     line: str  # an SVG path
     end: float
+    has_rise: bool
     bands: list[Band]
 
 
@@ -53,7 +54,9 @@ def arms_left(experiment: Experiment, history: History) -> ArmsLeft:
         )
         for (start, arms, at), stop in zip(steps, stops, strict=True)
     ]
-    return ArmsLeft(x, y, f"M0 {y.down(total)}{line}H100V{end}", end, bands)
+    counts = [arms for _, arms, _ in steps] + [experiment.arms_active]
+    has_rise = any(after > before for before, after in pairwise(counts))
+    return ArmsLeft(x, y, f"M0 {y.down(total)}{line}H100V{end}", end, has_rise, bands)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from backend.schemas.experiments import Experiment, StopRequest, WithdrawalReque
 from backend.services import deletion, lifecycle, withdrawals
 from backend.services.experiments import get_experiment
 from backend.services.overview import get_overview
-from backend.services.overview.leaderboard import LeaderboardQuery, get_arm_label
+from backend.services.overview.leaderboard import LeaderboardQuery
+from backend.services.overview.withdrawn import get_arm_label
 
 pages = Blueprint("actions", __name__, url_prefix="/experiments/<reference>")
 pages.before_request(require_admin)

@@ -11,8 +11,6 @@ from sqlalchemy import Connection, or_, select
 from backend.schemas.base import Label
 from backend.schemas.results import Arm
 from backend.services.arms import describe_arms
-from backend.services.context import Service
-from backend.services.lookup import find, find_arm
 from backend.services.overview.field import Field
 from backend.storage.tables import arms
 from linbai.arrays import IntArray
@@ -75,13 +73,6 @@ def read_leaderboard(connection: Connection, field: Field, query: LeaderboardQue
         fallback=placed[experiment.default_arm],
         rival=placed.get(rival),
     )
-
-
-def get_arm_label(service: Service, reference: str, arm_id: str) -> tuple[str, str]:
-    """An arm's name and status."""
-    with service.database.read() as connection:
-        arm = find_arm(connection, find(connection, reference).id, arm_id, "arm_id")
-    return arm.name, arm.status
 
 
 def _ranking(field: Field) -> IntArray:
