@@ -64,7 +64,8 @@ class Process:
 
     @property
     def output(self):
-        return os.pread(self._log.fileno(), 2**24, 0).decode()
+        log = self._log.fileno()
+        return os.pread(log, os.fstat(log).st_size, 0).decode(errors="replace")
 
 
 class Server(Process):
