@@ -39,7 +39,7 @@ CASES = [
 
 def main() -> None:
     print_header("Case", "Mean", "Median", "8 in 10 within", "Wrong", "Mean / lower bound")
-    for case, runs in chosen(__doc__, CASES, runs=200):
+    for case, runs in chosen(__doc__, CASES, runs=100):
         summary = Summary.of(case.play(number) for number in range(runs))
         rewards, ratio = summary.rewards, ""
         if case.name in PAPER:

@@ -31,6 +31,11 @@ def report(setting: Setting, state: LiveState) -> Report:
     estimate, low, high = (np.clip(values, setting.low, setting.high) for values in means)
     widest = setting.high - setting.low
     lift, lift_low, lift_high = (np.clip(values, -widest, widest) for values in lifts)
+    if setting.problem.control is not None:
+        # A fit can leave the range. The lift shown must be the difference of the estimates shown.
+        shown = estimate - estimate[setting.problem.control]
+        lift = np.where(np.isnan(shown), lift, shown)
+        lift_low, lift_high = np.minimum(lift_low, lift), np.maximum(lift_high, lift)
     log_threshold = state.log_threshold(setting)
     progress = np.clip(state.log_evidence(with_credit=True) / log_threshold, 0, 1)
     progress[~state.active() & ~state.withdrawn] = 1

@@ -58,3 +58,13 @@ def test_the_forecast_holds_most_of_the_time_and_narrows():
     assert 0.7 < np.mean((low <= needed) & (needed <= high)) < 0.97
     first, last = (np.median([rows[i][1] for rows in runs if rows]) for i in (0, -1))
     assert last < first / 3
+
+
+def test_lift_is_the_difference_of_estimates_when_the_fit_leaves_the_range():
+    environment = ClickRates(np.full(5, 0.5))
+    algorithm = algorithm_for(LINE, environment, model="linear", control=0)
+    phase = Phase(1, np.arange(5), np.ones(5, dtype=int), 0)
+    tally = Tally.of(np.arange(5), [0, 0, 0, 0, 1], environment.reward)
+    report = algorithm.report(algorithm.settle(algorithm.start(), phase, tally))
+    assert report.estimate[[0, 4]] == pytest.approx([0, 0.6])
+    assert report.lift == pytest.approx(report.estimate)
