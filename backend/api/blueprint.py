@@ -61,6 +61,8 @@ class Routes(APIBlueprint):
                     parse_query(Input)
                 if body:
                     arguments["body"] = parse_body(body, max_bytes)
+                elif method == "POST" and not raw_body:
+                    parse_body(Input, max_bytes)
                 answer = view(**arguments)
                 if isinstance(answer, BaseModel):
                     return Response(answer.model_dump_json(), status, mimetype="application/json")

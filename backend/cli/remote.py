@@ -29,6 +29,7 @@ _WHY_UNCERTIFIED = {
     "deadline": "it reached its deadline",
     "stopped": "it was stopped",
     "withdrawn": "arms were withdrawn",
+    "no_rewards": "not one reward was counted",
 }
 _LINEAR_CONDITION = "This holds only if rewards are linear in the features."
 

@@ -5,12 +5,14 @@ from typing import Literal
 
 from backend.dashboard.formats import Units, confidence, plural
 from backend.schemas.experiments import Experiment
+from backend.services.conditions import LINEAR_CONDITION
 
-_WHY_UNCERTIFIED = {
-    "budget": "It reached its budget of suggestions",
-    "deadline": "It reached its deadline",
-    "stopped": "It was stopped",
-    "withdrawn": "A withdrawal ended it",
+WHY_UNCERTIFIED = {
+    "budget": "it reached its budget of suggestions",
+    "deadline": "it reached its deadline",
+    "stopped": "it was stopped",
+    "withdrawn": "a withdrawal ended it",
+    "no_rewards": "not one reward was counted",
 }
 
 
@@ -30,86 +32,97 @@ class Verdict:
 def verdict_of(experiment: Experiment, has_withdrawals: bool) -> Verdict:
     if experiment.status != "closed":
         return _open(experiment)
-    if experiment.certified:
-        return _certified(experiment, has_withdrawals)
-    return _uncertified(experiment)
+    if not experiment.certified:
+        return _uncertified(experiment)
+    # Any further condition says that something went wrong.
+    if experiment.condition not in (None, LINEAR_CONDITION):
+        return _doubted(experiment)
+    return _won(experiment, has_withdrawals)
 
 
 def _open(experiment: Experiment) -> Verdict:
-    goal = f"Naming a winner takes {confidence(experiment.error_bound)} confidence"
-    goal += f" that it is {_best(experiment)}." if experiment.epsilon else "."
+    goal = f"Naming a winner takes {_sure(experiment)}"
+    if experiment.epsilon:
+        goal += f" that it is {_best(experiment)}"
     if experiment.leader_name is None:
         claim = "Too early to tell." if experiment.counts.issued else "Ready for the first visitor."
-        detail = f"{goal} The experiment then closes by itself."
+        detail = f"{goal}. The experiment then closes by itself."
         return Verdict("open", "No winner yet", None, claim, detail, "No leader yet")
-    rivals = experiment.arms_active - 1
-    doubt = (
-        f"{plural(rivals, 'other arm')} could still be better."
-        if rivals
-        else "No other arm is left, but the last checks could bring some back."
-    )
-    condition = None
-    if experiment.model_in_use == "linear":
-        condition = "So far this rests on rewards being linear in the arms' features."
-    return Verdict(
-        "open",
-        "No winner yet",
-        experiment.leader_name,
-        "leads, which may still change.",
-        f"{goal} {doubt}",
-        "Leading, not proven",
-        condition,
-    )
-
-
-def _certified(experiment: Experiment, has_withdrawals: bool) -> Verdict:
-    name, condition = experiment.leader_name, experiment.condition
-    if _is_void(experiment):
-        claim = "came out ahead, but the stated confidence does not hold."
-        detail = "The rewards broke an assumption of the method. Read the warning before you act."
-        brief = "The confidence does not hold"
-        return Verdict("doubted", "Result in doubt", name, claim, detail, brief, condition)
-
-    sure = f"{confidence(experiment.error_bound)} confidence"
-    if experiment.closed_reason == "identical_features":
-        how = "The other arms left have the same features, so they tie with it."
-    elif experiment.closed_reason == "within_epsilon":
-        how = "Another arm may be better, but by less than that."
+    if rivals := experiment.arms_active - 1:
+        detail = f"{goal}, and {plural(rivals, 'other arm')} could still be better."
     else:
-        how = "No other arm is left in the running."
-    if experiment.model_in_use == "direct":
-        how += " Arms were compared on their own rewards, with no assumption about features."
-    if experiment.reward.missing == "drop" and experiment.counts.expired:
-        how += " Visitors who sent no reward were left out."
-    brief = f"{sure}, if rewards are linear in the features" if condition else sure
+        detail = f"{goal}. No other arm is left, but the last checks could bring some back."
+    return Verdict(
+        tone="open",
+        label="No winner yet",
+        arm=experiment.leader_name,
+        claim="leads, which may still change.",
+        detail=detail,
+        brief="Leading, not proven",
+        condition="So far this rests on rewards being linear in the arms' features."
+        if experiment.model_in_use == "linear"
+        else None,
+    )
+
+
+def _won(experiment: Experiment, has_withdrawals: bool) -> Verdict:
+    best, brief = _best(experiment), _sure(experiment)
+    if experiment.condition:
+        brief += ", if rewards are linear in the features"
     if experiment.epsilon:
-        brief = f"Within {_tolerance(experiment)} of the best; {brief}"
-    best = _best(experiment)
-    if experiment.closed_reason == "identical_features" and not experiment.epsilon:
+        brief = f"{best.capitalize()}; {brief}"
+    elif experiment.closed_reason == "identical_features":
         best, brief = "tied for the best", f"Tied; {brief}"
     if has_withdrawals:
         best, brief = f"{best} of the arms not withdrawn", f"{brief}; withdrawn arms aside"
-    claim = f"is {best}, with {sure}."
     return Verdict(
-        "won", "Winner", name, claim, f"{how} Every visitor now sees the winner.", brief, condition
+        tone="won",
+        label="Winner",
+        arm=experiment.leader_name,
+        claim=f"is {best}, with {_sure(experiment)}.",
+        detail=f"{_grounds(experiment)} Every visitor now sees the winner.",
+        brief=brief,
+        condition=experiment.condition,
+    )
+
+
+def _grounds(experiment: Experiment) -> str:
+    if experiment.closed_reason == "identical_features":
+        grounds = "The other arms left have the same features, so they tie with it."
+    elif experiment.closed_reason == "within_epsilon":
+        grounds = "Another arm may be better, but by less than that."
+    else:
+        grounds = "No other arm is left in the running."
+    if experiment.model_in_use == "direct":
+        grounds += " Arms were compared on their own rewards, with no assumption about features."
+    if experiment.reward.missing == "drop" and experiment.counts.expired:
+        grounds += " Visitors who sent no reward were left out."
+    return grounds
+
+
+def _doubted(experiment: Experiment) -> Verdict:
+    return Verdict(
+        tone="doubted",
+        label="Result in doubt",
+        arm=experiment.leader_name,
+        claim="came out ahead, but the result is in doubt.",
+        detail="Every visitor now sees it. Read the warnings before you rely on it.",
+        brief="Came out ahead, but read the warnings",
+        condition=experiment.condition,
     )
 
 
 def _uncertified(experiment: Experiment) -> Verdict:
-    why = _WHY_UNCERTIFIED[str(experiment.closed_reason)]
+    why = WHY_UNCERTIFIED[str(experiment.closed_reason)].capitalize()
     detail = f"{why}, and no arm is proven to be {_best(experiment)}."
     return Verdict("undecided", "No winner", None, "Closed with no winner.", detail, why)
 
 
+def _sure(experiment: Experiment) -> str:
+    return f"{confidence(experiment.error_bound)} confidence"
+
+
 def _best(experiment: Experiment) -> str:
-    return f"within {_tolerance(experiment)} of the best" if experiment.epsilon else "the best"
-
-
-def _tolerance(experiment: Experiment) -> str:
-    return Units.of(experiment.reward).tolerance(experiment.epsilon)
-
-
-def _is_void(experiment: Experiment) -> bool:
-    codes = {warning.code for warning in experiment.warnings}
-    misfit = "poor_fit" in codes and experiment.model_in_use == "linear"
-    return misfit or "noise_above_sigma" in codes
+    if not experiment.epsilon:
+        return "the best"
+    return f"within {Units.of(experiment.reward).tolerance(experiment.epsilon)} of the best"

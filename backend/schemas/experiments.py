@@ -41,6 +41,7 @@ ClosedReason = Literal[
     "deadline",
     "stopped",
     "withdrawn",
+    "no_rewards",
 ]
 Slug = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=100)]
 Features = list[float] | dict[str, float | str | bool | list[str] | None] | None
@@ -127,7 +128,7 @@ class NewExperiment(Input):
     slug: Slug | None = Field(default=None, description="Made from the name when absent")
     arms: list[NewArm] = Field(min_length=2, max_length=MAX_ARMS, fail_fast=True)
     reward: RewardSettings
-    delta: Annotated[Number, Field(gt=0, lt=1)] = 0.05
+    delta: Annotated[Number, Field(ge=1e-12, lt=1)] = 0.05
     epsilon: Annotated[Number, Field(ge=0)] = 0
     algorithm: AlgorithmName = "xy-adaptive"
     model: ModelName = "auto"

@@ -63,7 +63,9 @@ class ArmTally(BaseModel):
 
 class Phase(BaseModel):
     number: int
-    status: Literal["issuing", "waiting", "settled"]
+    status: Literal["issuing", "waiting", "settled", "unused"] = Field(
+        description="A phase is unused if the experiment closed before it settled"
+    )
     issued: int
     pending: int
     opened_at: datetime

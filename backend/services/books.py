@@ -32,11 +32,13 @@ class Book:
     default_arm: int
     model_in_use: str
     arms_active: int
+    warnings: list[dict[str, str]]
     issued: int
     rewarded: int
     expired: int
     late: int
     unmatched: int
+    served_uncounted: bool
     phase: int
     phase_start: int
     phase_stop: int

@@ -105,7 +105,11 @@ def store_standing(
     changed = [(str(after[i]), experiment.id, int(i)) for i in np.flatnonzero(after != before)]
     bulk.assign(connection, arms, ("status",), ("experiment_id", "position"), changed)
 
-    winner = None if standing.winner is None else int(standing.winner)
+    winner = standing.winner
+    reason: str | None = standing.closed_reason
+    if reason == "within_epsilon" and not experiment.rewarded:
+        winner, reason = None, "no_rewards"  # a broken feed makes all arms look alike
+    winner = None if winner is None else int(winner)
     leader = None if standing.leader is None else int(standing.leader)
     fallback = default_arm(experiment.control, leader, withdrawn)
     values: dict[str, Any] = {
@@ -116,8 +120,8 @@ def store_standing(
         "arms_active": int(np.sum(after == "active")),
         "error_bound": float(standing.error_bound),
     }
-    if standing.closed_reason:
-        values |= closing(standing.closed_reason, now)
+    if reason:
+        values |= closing(reason, now)
     return values
 
 

@@ -21,7 +21,7 @@ from backend.services.events import record_event
 from backend.services.experiments import get_experiment
 from backend.services.idempotency import CREATION, Receipt, Receipts, fingerprint_of
 from backend.services.lookup import ID_PREFIX, decide, find
-from backend.services.models import Model
+from backend.services.models import Model, reward_model
 from backend.services.moments import moments_of
 from backend.storage import tables
 from backend.storage.arrays import pack
@@ -72,12 +72,21 @@ def _prepare(new: NewExperiment, now: float) -> tuple[dict[str, Any], Encoded, C
         encoded = encode([arm.features for arm in new.arms])
     except CatalogError as error:
         raise Invalid(str(error), error.field or "arms") from error
+    row = SimpleNamespace(**settings)
     try:
-        algorithm = Model(SimpleNamespace(**settings), encoded.matrix).algorithm
+        reward_model(row)
+    except ValueError as error:
+        raise Invalid(str(error), "reward.sigma" if row.sigma else "reward.max") from error
+    try:
+        algorithm = Model(row, encoded.matrix).algorithm
     except ValueError as error:
         named = re.search(r"\b(model|algorithm|epsilon|delta|alpha|reward)\b", str(error))
         raise Invalid(str(error), named[1] if named else "arms") from error
     settings["dimension"] = int(algorithm.dimension)
+    if new.algorithm != "xy-adaptive":
+        settings["model"] = algorithm.problem.resolved_model
+    if new.algorithm == "xy-adaptive-2014":
+        settings["alpha"] = algorithm.problem.alpha
     return settings, encoded, checkpoint_of(algorithm, algorithm.start(), None)
 
 
@@ -137,6 +146,7 @@ def _insert(
         "arms_active": count,
         "error_bound": new.delta,
         "warnings": [],
+        "served_uncounted": False,
         "due_at": now,  # the first step announces the warnings, and notes the deadline
     }
     experiment_id: int = connection.execute(

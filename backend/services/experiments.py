@@ -12,6 +12,7 @@ from backend.schemas.experiments import (
     RewardSettings,
     WaitingOn,
 )
+from backend.services.conditions import condition_of
 from backend.services.context import Service
 from backend.services.forecast import current_forecast
 from backend.services.lookup import DELETING, ExperimentRow, arm_labels, find, page_of
@@ -19,12 +20,6 @@ from backend.services.warnings import current_warnings
 from backend.storage import bulk
 from backend.storage.bulk import AnyRow
 from backend.storage.tables import experiments, phases
-
-LINEAR_CONDITION = "This result holds only if rewards are linear in the arms' features."
-
-
-def condition_of(winner: int | None, model_in_use: str) -> str | None:
-    return LINEAR_CONDITION if winner is not None and model_in_use == "linear" else None
 
 
 def get_experiment(service: Service, reference: str | int) -> Experiment:
@@ -115,7 +110,7 @@ def _describe(
         closed_reason=row.closed_reason,
         closed_at=optional_time(row.closed_at),
         certified=row.winner is not None,
-        condition=condition_of(row.winner, row.model_in_use),
+        condition=condition_of(row),
         error_bound=row.error_bound,
         model_in_use=row.model_in_use,
         arms_total=row.arms_total,

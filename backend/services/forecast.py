@@ -28,19 +28,18 @@ def current_forecast(experiment: ExperimentRow, now: float) -> Forecast | None:
     stored = experiment.forecast
     if stored is None or experiment.status == "closed":
         return None
-    budget = experiment.max_suggestions or math.inf
-    low, high = (
-        int(max(0, min(stored[end], budget) - experiment.issued)) for end in ("low", "high")
-    )
     served, elapsed = experiment.issued - stored["pace_issued"], now - stored["pace_at"]
+    has_pace = experiment.status == "running" and served > 0 and elapsed > 0
+    most = (experiment.max_suggestions or math.inf) - experiment.issued
+    if has_pace and experiment.ends_at is not None:
+        most = min(most, (experiment.ends_at - now) * served / elapsed)
+    low, high = (int(max(0, min(stored[end] - experiment.issued, most))) for end in ("low", "high"))
     # Where rewards go missing, the last phase settles only once its window has passed.
     settling = experiment.window_seconds if experiment.expired else 0
 
     def closing_time(remaining: int) -> float:
-        issuing_ends = min(now + remaining * elapsed / served, experiment.ends_at or math.inf)
-        return float(max(now, issuing_ends + settling))
+        return float(now + remaining * elapsed / served + settling)
 
-    has_pace = experiment.status == "running" and served > 0 and elapsed > 0
     return Forecast(
         suggestions_remaining=CountRange(low=low, high=high),
         closes_at=TimeRange(low=as_time(closing_time(low)), high=as_time(closing_time(high)))

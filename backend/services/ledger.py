@@ -85,6 +85,9 @@ class Ledger:
         """A new suggestion, or None where the visitor is to be served uncounted."""
         arm = take_slot(self.connection, book, self.now) if self.is_issuing(book) else None
         if arm is None:
+            if not book.served_uncounted:
+                book.served_uncounted = True
+                self._touched.add(book)
             return None
         entry = Entry(
             experiment_id=book.id,
@@ -119,6 +122,7 @@ class Ledger:
     def record_late(self, book: Book, entry: Entry, value: float) -> None:
         """Keeps the value for the export. The tally keeps what the expiry gave it."""
         book.late += 1
+        book.due_by(self.now)
         entry.status, entry.value, entry.rewarded_at = "late", value, self.now
         self._touched.add(book)
         self._changed[entry] = None

@@ -8,7 +8,7 @@ from sqlalchemy import select
 from backend.schemas.base import Page, PageQuery, as_time, optional_time
 from backend.schemas.results import ArmTally, Phase
 from backend.services.context import Service
-from backend.services.lookup import arm_ids, find, page_of
+from backend.services.lookup import ExperimentRow, arm_ids, find, page_of
 from backend.services.tallies import read_tallies
 from backend.storage.bulk import AnyRow
 from backend.storage.tables import phases
@@ -35,20 +35,25 @@ def list_phases(service: Service, reference: str, query: PageQuery) -> Page[Phas
         rows,
         query.limit,
         "number",
-        lambda shown: [
-            _describe(row, tallies[row.number], ids, experiment.issued) for row in shown
-        ],
+        lambda shown: [_describe(row, tallies[row.number], ids, experiment) for row in shown],
     )
 
 
-def _describe(row: AnyRow, tally: Tally, ids: Sequence[str], issued_in_all: int) -> Phase:
+def _describe(row: AnyRow, tally: Tally, ids: Sequence[str], experiment: ExperimentRow) -> Phase:
     plan = Plan.from_dict(row.plan)
-    issued = min(row.stop, issued_in_all) - row.start
+    issued = min(row.stop, experiment.issued) - row.start
+    closed = experiment.status == "closed"
     counts, totals = tally.counts(len(ids)), tally.totals(len(ids))
     squares = np.bincount(tally.arm, tally.scatter + tally.total**2 / tally.count, len(ids))
     return Phase(
         number=row.number,
-        status="settled" if row.settled_at else "waiting" if row.ended_at else "issuing",
+        status="settled"
+        if row.settled_at
+        else "unused"
+        if closed
+        else "waiting"
+        if row.ended_at
+        else "issuing",
         issued=issued,
         pending=issued - row.resolved,
         opened_at=as_time(row.opened_at),

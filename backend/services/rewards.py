@@ -10,8 +10,8 @@ from sqlalchemy import select
 from backend.errors import Invalid, NotFound, ServiceError
 from backend.schemas.traffic import Reward, RewardResult, RewardStatus, Suggestion
 from backend.services.books import Book, Entry, parse_suggestion_id
+from backend.services.conditions import condition_of
 from backend.services.context import Service
-from backend.services.experiments import condition_of
 from backend.services.ledger import Ledger
 from backend.services.suggestions import answer_with
 from backend.storage.tables import experiments
@@ -134,7 +134,7 @@ class _Record:
             experiment_status=book.status,
             arms_active=book.arms_active,
             winner=None if book.winner is None else ledger.arms[book.id, book.winner].arm_id,
-            condition=condition_of(book.winner, book.model_in_use),
+            condition=condition_of(book),
             next_suggestion=following() if following else None,
         )
 
@@ -156,11 +156,9 @@ def _locate(
     if not named.sticky:
         raise Invalid("rewards by user need a sticky experiment; send suggestion_id", "user_id")
     entry = ledger.users.get((named.id, reward.user_id))
-    if (
-        entry is None
-        and ledger.is_issuing(named)
-        and "suggestion_id" not in reward.model_fields_set
-    ):
+    # Uncounted visitors are not remembered, so after the first any stranger may have been one.
+    uncounted = named.served_uncounted or "suggestion_id" in reward.model_fields_set
+    if entry is None and ledger.is_issuing(named) and not uncounted:
         raise NotFound("this user has no suggestion in the experiment", "user_id")
     return named, entry
 

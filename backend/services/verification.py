@@ -171,6 +171,8 @@ class _Audit:
         active = standing.active & ~withdrawn
         self._expect(np.array_equal(active, statuses == "active"), "the active arms")
         winner = None if standing.winner is None or withdrawn[standing.winner] else standing.winner
+        if experiment.closed_reason == "no_rewards":
+            winner = None
         self._expect(winner == experiment.winner, "the winner")
 
 

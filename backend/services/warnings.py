@@ -4,23 +4,48 @@ import numpy as np
 from scipy.special import chdtrc
 
 from backend.schemas.experiments import ExperimentWarning
+from backend.services.books import Book
 from backend.services.lookup import ExperimentRow
 from linbai.arrays import IntArray
 
 STALLED_SECONDS = 30
 _SILENT_EXPIRED = 20
 _SILENT_ISSUED, _SILENT_SECONDS = 100, 300
+_FEW_REWARDS = 10
+_LATE_SHARE = 0.1
 _UNEVEN_P = 1e-4  # strict, because it is tested again at every step
 
 
 def current_warnings(experiment: ExperimentRow, now: float) -> list[ExperimentWarning]:
     """Those that the last step stored, and those that a worker which is not running cannot."""
     found = [ExperimentWarning(**stored) for stored in experiment.warnings]
-    return found + silence(experiment, now) + worker_trouble(experiment, now)
+    return found + traffic_warnings(experiment, now) + worker_trouble(experiment, now)
 
 
-def silence(experiment: ExperimentRow, now: float) -> list[ExperimentWarning]:
-    if experiment.rewarded or experiment.status == "closed":
+def traffic_warnings(experiment: ExperimentRow, now: float) -> list[ExperimentWarning]:
+    return _silence(experiment, now) + feed_warnings(experiment)
+
+
+def feed_warnings(experiment: ExperimentRow | Book) -> list[ExperimentWarning]:
+    """Signs that rewards were earned and not counted."""
+    rewarded, late, found = experiment.rewarded, experiment.late, []
+    if rewarded and late >= max(_FEW_REWARDS, _LATE_SHARE * (rewarded + late)):
+        detail = (
+            f"{late:,} of {rewarded + late:,} rewards came after the reward window, and were not "
+            "counted. That favours arms whose rewards come quickly; a longer window would not."
+        )
+        found.append(ExperimentWarning(code="late_rewards", detail=detail))
+    if experiment.winner is not None and 0 < rewarded < min(_FEW_REWARDS, experiment.expired):
+        detail = (
+            f"Only {rewarded:,} of {rewarded + experiment.expired:,} suggestions got a reward. "
+            "Check that the site or the webhook source sent them all."
+        )
+        found.append(ExperimentWarning(code="few_rewards", detail=detail))
+    return found
+
+
+def _silence(experiment: ExperimentRow, now: float) -> list[ExperimentWarning]:
+    if experiment.rewarded:
         return []
     waited = experiment.issued >= _SILENT_ISSUED and now - experiment.created_at >= _SILENT_SECONDS
     if not (waited or experiment.expired >= _SILENT_EXPIRED):

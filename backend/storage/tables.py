@@ -97,6 +97,7 @@ experiments = Table(
     _counter("expired"),
     _counter("late"),
     _counter("unmatched"),
+    Column("served_uncounted", Boolean, nullable=False),
     _counter("phase"),
     _counter("phase_start"),
     _counter("phase_stop"),

@@ -5,7 +5,7 @@ from sqlalchemy import Connection, bindparam, func, select, text
 from backend.services.books import limit_reached
 from backend.services.context import Service
 from backend.services.ledger import Ledger
-from backend.services.lookup import ExperimentRow, find
+from backend.services.lookup import ExperimentRow, decide, due_now, find
 from backend.services.slots import end_open_phase
 from backend.storage.tables import IS_PENDING, suggestions
 
@@ -35,8 +35,9 @@ def end_overdue(service: Service, experiment_id: int) -> None:
             break
     with service.database.write() as connection:
         experiment, now = find(connection, experiment_id, lock=True), service.clock()
-        if limit_reached(experiment, now):
+        if experiment.issued < experiment.phase_stop and limit_reached(experiment, now):
             end_open_phase(connection, experiment, now)
+            decide(connection, experiment, due_at=due_now(experiment, now))
 
 
 def _expire_piece(service: Service, experiment_id: int) -> int:

@@ -13,7 +13,7 @@ from backend.services.forecast import stored_forecast
 from backend.services.lookup import ExperimentRow, decide
 from backend.services.slots import end_open_phase
 from backend.services.sources import payment_warnings
-from backend.services.warnings import silence, uneven_response
+from backend.services.warnings import traffic_warnings, uneven_response
 from backend.storage import tables
 from backend.storage.arrays import pack
 from backend.worker.expiry import next_expiry
@@ -66,7 +66,9 @@ def store_update(
 
     if values.get("model_in_use", experiment.model_in_use) != experiment.model_in_use:
         record_event(connection, experiment.id, now, "model_changed", model=values["model_in_use"])
-    current = [ExperimentWarning(**warning) for warning in warnings] + silence(experiment, now)
+    current = [ExperimentWarning(**warning) for warning in warnings] + traffic_warnings(
+        experiment, now
+    )
     announce_warnings(connection, experiment.id, current, now)
     if closes:
         record_event(connection, experiment.id, now, "closed", reason=values["closed_reason"])

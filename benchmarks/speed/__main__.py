@@ -36,9 +36,8 @@ def throughput(rig: Rig) -> None:
         single, ceiling = by_turns((ours.port, [slug]), (bare, [slug]))
         batch = asyncio.run(load.batch_rounds(ours.port, slug, 50_000))
     click.echo(f"  Optuna {peer:,.0f} rounds/s; ceiling {ceiling:,.0f}")
-    click.echo(
-        f"  single calls {single:,.0f}: {single / peer:.1f} x peer, {single / ceiling:.2f} x ceiling"
-    )
+    ratios = f"{single / peer:.1f} x peer, {single / ceiling:.2f} x ceiling"
+    click.echo(f"  single calls {single:,.0f}: {ratios}")
     click.echo(f"  batches {batch:,.0f}: {batch / peer:.0f} x peer")
 
 

@@ -112,15 +112,19 @@ class Client:
         *,
         arm_id: str | None = None,
         suggest_next: bool = False,
+        experiment: str | None = None,
         wait: bool = False,
     ) -> types.RewardResult:
-        """Report what a suggestion earned. An uncounted one's id is None, and is `ignored`."""
-        if suggestion_id is None:
+        """Report what a suggestion earned. An uncounted one's id is None, and is `ignored`.
+
+        With `suggest_next`, name the `experiment`: an id of None does not say which it is.
+        """
+        if suggestion_id is None and not (suggest_next and experiment):
             # Answered here, so that rewarding a fallback works during the outage too.
             unknown = ("experiment_status", "arms_active", "winner", "condition", "next_suggestion")
             return cast(types.RewardResult, {"status": "ignored", **dict.fromkeys(unknown)})
-        body = _given(suggestion_id=suggestion_id, arm_id=arm_id, suggest_next=suggest_next or None)
-        return self._reward(body, value, wait)
+        body = _given(experiment=experiment, arm_id=arm_id, suggest_next=suggest_next or None)
+        return self._reward(body | {"suggestion_id": suggestion_id}, value, wait)
 
     def reward_user(
         self,

@@ -52,6 +52,7 @@ def upgrade() -> None:
         sa.Column("expired", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("late", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("unmatched", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("served_uncounted", sa.Boolean(), nullable=False),
         sa.Column("phase", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("phase_start", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("phase_stop", sa.BigInteger(), server_default="0", nullable=False),

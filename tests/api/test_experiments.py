@@ -66,7 +66,9 @@ REFUSED = [
     ("reward.sigma", {"reward": {"type": "gaussian"}}),
     ("reward.min", {"reward": {"type": "binary", "min": 0}}),
     ("reward.window_seconds", {"reward": RATING | {"window_seconds": 0}}),
+    ("reward.sigma", {"reward": {"type": "gaussian", "sigma": 1e-200}}),
     ("delta", {"delta": 1}),
+    ("delta", {"delta": 1e-300}),
     ("algorithm", {"algorithm": "xy-oracle"}),
     ("alpha", {"alpha": 0.2}),
     ("model", {"arms": [{"id": "a"}, {"id": "b"}], "model": "linear"}),
@@ -149,6 +151,7 @@ def test_stop_closes_with_no_winner_and_serves_the_chosen_arm(api):
     assert (stopped["closed_reason"], stopped["certified"]) == ("stopped", False)
     assert api.suggest(slug)["arm"]["id"] == "c"
     assert api.post(f"/experiments/{slug}/resume").status_code == 409
+    assert api.post(f"/experiments/{slug}/pause", json={"x": 1}).status_code == 422
     assert [event["type"] for event in api.items(slug, "events")] == ["created", "closed"]
 
 
@@ -168,6 +171,13 @@ def test_a_limit_stops_issuing_then_closes_once_the_phases_settle(api, reason):
     closed = api.experiment(slug)
     assert (closed["closed_reason"], closed["winner"], closed["certified"]) == (reason, None, False)
     assert {phase["status"] for phase in api.items(slug, "phases")} == {"settled"}
+
+
+def test_the_forecast_stops_at_the_deadline(api):
+    slug = api.create(ends_at=moment(api.now + 101))
+    api.play(slug, lambda _: 5, most=500)
+    api.now += 100
+    assert api.experiment(slug)["forecast"]["suggestions_remaining"]["high"] <= 5
 
 
 def test_a_deadline_closes_an_experiment_that_had_no_traffic(api):

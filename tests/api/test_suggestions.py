@@ -209,3 +209,24 @@ def test_every_algorithm_closes_live(api, algorithm):
     slug = api.create(with_features([[1, 0], [0, 1], [0.2, 0.2]]), UNIT_NOISE, algorithm=algorithm)
     assert api.play(slug, noisy({"0": 0, "1": 3, "2": 0.6}), batch=200)["winner"] == "1"
     assert verify(api.service, slug).agrees
+
+
+def test_the_main_loop_goes_on_through_a_pause(api):
+    slug = api.create()
+    suggestion, counted = api.suggest(slug), []
+    for action in ("pause", "resume", "stop"):
+        api.act(slug, action)
+        suggestion = api.reward(suggestion, 5, suggest_next=True, experiment=slug)[
+            "next_suggestion"
+        ]
+        counted.append(suggestion["counted"])
+    assert counted == [False, True, False]
+
+
+def test_a_user_seen_during_a_pause_may_convert_after_it(api):
+    slug = api.create()
+    api.act(slug, "pause")
+    api.suggest(slug, user_id="u")
+    api.act(slug, "resume")
+    reward = {"experiment": slug, "user_id": "u", "value": 5}
+    assert api.ok("POST", "/rewards", reward)["status"] == "ignored"

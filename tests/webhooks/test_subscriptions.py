@@ -10,7 +10,7 @@ import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from backend.services import lifecycle, outbox
-from backend.services.experiments import LINEAR_CONDITION
+from backend.services.conditions import LINEAR_CONDITION
 from backend.webhooks.sender import Attempt, send
 from backend.worker import delivery
 from backend.worker.delivery import DeliveryLoop, deliver_next

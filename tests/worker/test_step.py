@@ -60,3 +60,15 @@ def test_a_flagged_experiment_recovers(api, monkeypatch):
     assert set(api.warnings(slug)) == {"step_failing"}
     api.step(after=2)
     assert api.warnings(slug) == {}
+
+
+def test_a_phase_cut_during_a_step_still_closes_the_experiment(api, monkeypatch):
+    slug = api.create(max_suggestions=5)
+    api.reward_many(api.suggest_many(slug, 5), lambda _: 5)
+    (due,) = step.sweep(api.service)
+    monkeypatch.setattr(
+        step, "has_overdue", lambda *_: False
+    )  # the limit came just after the check
+    during_the_next_step(monkeypatch, lambda: step.end_overdue(api.service, due))
+    api.step()
+    assert api.experiment(slug)["closed_reason"] == "budget"
