@@ -15,7 +15,9 @@ _ROUNDS = 6
 
 def shuffled(size: int, seed: int, start: int, stop: int) -> IntArray:
     """Positions start..stop-1 of the permutation that `seed` picks."""
-    keys = _mix(_mix(np.array([seed % 2**64], np.uint64)) + np.arange(_ROUNDS, dtype=np.uint64))
+    keys = _mix(np.full(_ROUNDS, seed % 2**64, dtype=np.uint64))
+    keys += np.arange(_ROUNDS, dtype=np.uint64)
+    keys = _mix(keys)
     if size <= _SORTED_UP_TO:
         ranks = _mix(np.arange(size, dtype=np.uint64) ^ keys[0])
         return np.argsort(ranks)[start:stop].astype(np.int64)
@@ -34,7 +36,8 @@ def _feistel(values: _Words, keys: _Words, half_bits: int) -> _Words:
     left, right = values >> bits, values & mask
     for key in keys:
         left, right = right, left ^ (_mix(right ^ key) & mask)
-    return (left << bits) | right
+    joined: _Words = (left << bits) | right
+    return joined
 
 
 def _mix(words: _Words) -> _Words:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linbai.arrays import FloatArray, IntArray
+from linbai.arrays import BoolArray, FloatArray, IntArray
 from linbai.rewards import RewardModel
 
 
@@ -50,6 +50,16 @@ class Tally:
             total=origin * count + offset_total,
             scatter=scatter.astype(np.float64),
         )
+
+    def without(self, withdrawn: BoolArray) -> "Tally":
+        """This tally less the rows of the withdrawn arms."""
+        if len(self.arm) and not 0 <= self.arm.min() <= self.arm.max() < len(withdrawn):
+            raise ValueError(f"a tally's arms must be from 0 to {len(withdrawn) - 1}")
+        if not withdrawn.any():
+            return self
+        kept = ~withdrawn[self.arm]
+        arm, bins, count = self.arm[kept], self.bin[kept], self.count[kept]
+        return Tally(arm, bins, count, self.total[kept], self.scatter[kept])
 
     def counts(self, arm_count: int) -> IntArray:
         """The number of rewards of each arm."""

@@ -21,8 +21,6 @@ class Observed:
 
     @classmethod
     def of(cls, tally: Tally, arm_count: int) -> "Observed":
-        if len(tally.arm) and not 0 <= tally.arm.min() <= tally.arm.max() < arm_count:
-            raise ValueError(f"a tally's arms must be from 0 to {arm_count - 1}")
         count = np.bincount(tally.arm, tally.count, arm_count).astype(np.float64)
         return cls(tally, count, tally.totals(arm_count))
 

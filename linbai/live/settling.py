@@ -21,6 +21,8 @@ _INCUMBENT_BONUS, _CONTROL_BONUS = 0.2, 0.4
 
 
 def settle(setting: Setting, state: LiveState, phase: Phase, tally: Tally) -> LiveState:
+    # A withdrawn arm's users are shown another arm, so its late rewards are not its own.
+    tally = tally.without(state.withdrawn)
     observed = Observed.of(tally, setting.arm_count)
     if not len(tally.arm):
         return replace(state, history=state.history.including(phase, observed))

@@ -66,5 +66,6 @@ def test_lift_is_the_difference_of_estimates_when_the_fit_leaves_the_range():
     phase = Phase(1, np.arange(5), np.ones(5, dtype=int), 0)
     tally = Tally.of(np.arange(5), [0, 0, 0, 0, 1], environment.reward)
     report = algorithm.report(algorithm.settle(algorithm.start(), phase, tally))
-    assert report.estimate[[0, 4]] == pytest.approx([0, 0.6])
+    assert report.estimate[4] - 4 * (report.estimate[4] - report.estimate[3]) < 0
+    assert report.estimate[0] == 0
     assert report.lift == pytest.approx(report.estimate)

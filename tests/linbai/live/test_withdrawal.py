@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from linbai.phase import Phase
 from linbai.simulation import GaussianMeans, run
 from tests.support.live import LINE, algorithm_for, notices, steps
 
@@ -98,3 +99,20 @@ def test_an_arm_of_all_zero_features_can_be_all_that_a_design_has_left(model):
     algorithm = algorithm_for(np.array([[0.0], [0], [1]]), environment, model=model)
     state = algorithm.withdraw(algorithm.start(), 2, 1)
     assert algorithm.plan(state).shares(3).tolist() == [0.5, 0.5, 0]
+
+
+@pytest.mark.parametrize("model", ["auto", "linear", "direct"])
+def test_unsettled_rewards_of_a_withdrawn_arm_change_nothing(model):
+    environment = GaussianMeans(0.3 * np.arange(5))
+    algorithm = algorithm_for(LINE, environment, model=model)
+    seen = steps(algorithm, environment)
+    step = next(step for step in seen if not step.standing.active[0])
+    phase = Phase(step.phase.number + 1, np.arange(5), np.full(5, 20), 0)
+    state = algorithm.withdraw(step.state, 0, 1)
+    ends = set()
+    for late in (-50, 50):
+        tally = GaussianMeans([late, 0.3, 0.6, 0.9, 1.2]).draw(
+            phase.slots, np.random.default_rng(0)
+        )
+        ends.add(algorithm.dump(algorithm.settle(state, phase, tally)))
+    assert len(ends) == 1
