@@ -5,18 +5,15 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from backend.dashboard.formats import count, plural
+from backend.dashboard.verdict import WHY_UNCERTIFIED
 from backend.schemas.experiments import Experiment
 from backend.schemas.results import Event
 from backend.services.overview.history import History
 
-_CLOSINGS = {
+_CERTIFIED = {
     "single_survivor": "Closed: one arm was left",
     "within_epsilon": "Closed: the leader was close enough to every arm left",
     "identical_features": "Closed: the arms left had the same features",
-    "budget": "Closed with no winner: the budget was spent",
-    "deadline": "Closed with no winner: the deadline passed",
-    "stopped": "Stopped, with no winner",
-    "withdrawn": "Closed with no winner, after a withdrawal",
 }
 _MODEL_CHANGES = {
     "direct": "Began to compare arms on their own rewards",
@@ -45,7 +42,8 @@ def _entry(event: Event, experiment: Experiment) -> Entry:
         case "created":
             text = f"Started with {plural(experiment.arms_total, 'arm')}"
         case "closed":
-            text = _CLOSINGS[data["reason"]]
+            reason = data["reason"]
+            text = _CERTIFIED.get(reason) or f"Closed with no winner: {WHY_UNCERTIFIED[reason]}"
         case "model_changed":
             text = _MODEL_CHANGES[data["model"]]
         case "withdrawn":

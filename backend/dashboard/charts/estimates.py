@@ -62,7 +62,7 @@ def _describe(effect: Effect) -> tuple[str, str]:
     """The level, and what it is compared with."""
     column = effect.column
     if column.kind in ("number", "vector"):
-        step = number(float(f"{column.scale:.3g}"))
+        step = number(effect.step)
         return f"+{step}", f"for each {step} more"
     if column.level is None:
         return "missing", "where it is missing"

@@ -61,7 +61,11 @@ async function refresh(live) {
   const wanted = document.createElement("template");
   wanted.innerHTML = await response.text();
   showLocalTimes(wanted.content);
+  const focused = document.activeElement;
+  const panel = focused.closest("#live section");
   morphChildren(live, wanted.content);
+  // Where the focused row has left the page, the keyboard carries on from its panel.
+  if (!focused.isConnected && panel?.isConnected) panel.focus({ preventScroll: true });
   document.dispatchEvent(new Event("refreshed"));
   return Number(response.headers.get("X-Live"));
 }

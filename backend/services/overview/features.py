@@ -25,11 +25,12 @@ class Effect:
     """The change in mean reward, with the other features held fixed.
 
     A category's level is compared with the `other_level` of two, or else with the catalog's
-    average; a tag with its absence; and a number or a vector's entry with `column.scale` less.
+    average; a tag with its absence; and a number or a vector's entry with `step` less.
     """
 
     column: EncodedColumn
     other_level: str | None
+    step: float
     size: float
     margin: float | None
 
@@ -54,6 +55,7 @@ class Features:
 class _Contrast(NamedTuple):
     weights: FloatArray
     other_level: str | None = None
+    step: float = 1
 
 
 def read_features(connection: Connection, field: Field, matrix: FloatArray) -> Features:
@@ -95,16 +97,12 @@ def _effects(
     if freedom > 0:
         errors = np.sqrt(squared_lengths(contrasts @ information.root) * scatter / freedom)
         margins = stdtrit(freedom, (1 + _LEVEL) / 2) * errors
-    effects = [
-        Effect(
-            columns[asked[i][0]],
-            asked[i][1].other_level,
-            float(sizes[i]),
-            float(margins[i]) or None,
-        )
-        for i in np.argsort(margins / 2 - np.abs(sizes), kind="stable")
-        if known[i]
-    ]
+    effects = []
+    for row in np.argsort(margins / 2 - np.abs(sizes), kind="stable"):
+        if known[row]:
+            index, (_, other_level, step) = asked[row]
+            margin = float(margins[row]) or None
+            effects.append(Effect(columns[index], other_level, step, float(sizes[row]), margin))
     return effects, int(np.sum(~known))
 
 
@@ -115,8 +113,12 @@ def _contrasts(matrix: FloatArray, columns: list[EncodedColumn]) -> dict[int, _C
     contrasts = {index: _Contrast(identity[index]) for index in varying}
     levels: defaultdict[str, list[int]] = defaultdict(list)
     for index in varying:
-        if columns[index].kind == "category":
-            levels[columns[index].feature].append(index)
+        column = columns[index]
+        if column.kind == "category":
+            levels[column.feature].append(index)
+        elif column.kind == "number":
+            step = _step(matrix[:, index], column)
+            contrasts[index] = _Contrast(identity[index] * (step / column.scale), step=step)
     for own in levels.values():  # a lone level marks where a number is missing, and stays as it is
         if len(own) == 2 and columns[own[1]].level is not None:
             first, second = own
@@ -126,6 +128,14 @@ def _contrasts(matrix: FloatArray, columns: list[EncodedColumn]) -> dict[int, _C
             average = shares[own] @ identity[own]
             contrasts |= {index: _Contrast(identity[index] - average) for index in own}
     return contrasts
+
+
+def _step(values: FloatArray, column: EncodedColumn) -> float:
+    """The gap between a number's two values, or else its standard deviation, made round."""
+    low, high = values.min(), values.max()
+    if np.all((values == low) | (values == high)):
+        return float((high - low) * column.scale)
+    return float(f"{column.scale:.1g}")
 
 
 def _fitted(connection: Connection, field: Field) -> list[Fitted]:

@@ -1,0 +1,230 @@
+"""The dashboard in Chromium, against a real server."""
+
+import csv
+import os
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from backend.cli.demo.world import from_files, made_up_films
+from tests.support.api import ADMIN_KEY
+from tests.support.data import REPOSITORY
+from tests.support.programs import find_program
+
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-first-run",
+]
+PATIENCE_MS = 90_000  # only keeps a failure from hanging
+expect.set_options(timeout=PATIENCE_MS)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = find_program("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+
+
+@pytest.fixture
+def faults():
+    """Console errors, which include breaches of the policy, and requests to anywhere else."""
+    found = []
+    yield found
+    assert found == []
+
+
+@pytest.fixture
+def page(browser, server, faults):
+    """Signed in, by keyboard."""
+
+    def note_request(request):
+        if not request.url.startswith((server.url, "data:", "blob:")):
+            faults.append(request.url)
+
+    page = browser.new_page(base_url=server.url, viewport={"width": 1280, "height": 800})
+    page.set_default_timeout(PATIENCE_MS)
+    page.on("console", lambda line: line.type == "error" and faults.append(line.text))
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    page.on("request", note_request)
+    page.goto("/")
+    expect(page.get_by_label("Key")).to_be_focused()
+    page.keyboard.insert_text(ADMIN_KEY)
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", name="Experiments")).to_be_visible()
+    yield page
+    page.close()
+
+
+@pytest.fixture
+def films(tmp_path):
+    """A catalog file, and the world that rates it: real films where present, else made up."""
+    movies = REPOSITORY.parent / "shared" / "data" / "movies"
+    if movies.exists():
+        return movies / "arms.csv", from_files(movies / "arms.csv", movies / "outcomes.csv")
+    world = made_up_films()
+    with (tmp_path / "arms.csv").open("w", newline="") as file:
+        rows = [{"id": arm["id"], "name": arm["name"]} | arm["features"] for arm in world.arms]
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+    return tmp_path / "arms.csv", world
+
+
+def rater(world):
+    rng, positions = np.random.default_rng(0), {arm["id"]: i for i, arm in enumerate(world.arms)}
+    return lambda arm: world.draw(positions[arm], rng)
+
+
+def running_films(server, name, **settings):
+    world = made_up_films()
+    slug = server.api.create(world.arms, world.reward, name=name, **settings)
+    server.api.play(slug, rater(world), most=150)
+    return slug, rater(world)
+
+
+def test_an_experiment_from_upload_to_export(page, server, films):
+    catalog, world = films
+    page.get_by_role("link", name="New experiment").click()
+    page.get_by_label("Choose a catalog").set_input_files(catalog)
+    expect(page.get_by_text(f"Read {len(world.arms)} arms")).to_be_visible()
+    page.get_by_label("Read year as").select_option("category")
+    expect(page.get_by_text("Chosen", exact=True)).to_be_visible()
+    page.get_by_role("radio", name="Ratings").check()
+    page.get_by_label("Lowest rating").fill("0")
+    page.get_by_label("Highest rating").fill("10")
+    page.get_by_label("Name", exact=True).fill("Front page film")
+    page.get_by_role("button", name="Start").click()
+    expect(page.get_by_role("heading", name="Connect your site")).to_be_visible()
+    slug = "front-page-film"
+    columns = server.api.ok("GET", f"/experiments/{slug}/state")["columns"]
+    assert any(column.startswith("year=") for column in columns)
+
+    page.get_by_role("link", name="Results", exact=True).click()
+    verdict = page.get_by_role("region", name="Result")
+    expect(verdict).to_contain_text("Ready for the first visitor")
+    page.evaluate("window.neverReloaded = true")
+    rate = rater(world)
+    server.api.play(slug, rate, batch=100, most=200)
+    expect(verdict).to_contain_text("leads, which may still change")
+    closed = server.api.play(slug, rate, batch=200)
+    expect(verdict).to_contain_text(f"{closed['leader_name']} is the best, with 95% confidence")
+    assert page.evaluate("window.neverReloaded")
+
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Export").click()
+    assert download.value.suggested_filename == f"{slug}.csv"
+    with download.value.path().open(newline="") as file:
+        assert len(list(csv.DictReader(file))) == closed["counts"]["issued"]
+
+
+def test_a_refused_form_keeps_its_file(page, server, faults):
+    page.goto("/new")
+    file = {"name": "arms.csv", "mimeType": "text/csv", "buffer": b"id,name\na,Ash\nb,Birch\n"}
+    page.get_by_label("Choose a catalog").set_input_files(file)
+    page.get_by_label("Control").select_option(label="Birch")
+    page.get_by_role("radio", name="Revenue").check()
+    page.get_by_label("Name", exact=True).fill("Refused once")
+    page.keyboard.press("Enter")
+    expect(page.get_by_label("Largest order")).to_be_focused()
+    assert "422" in faults.pop()
+    page.keyboard.type("200\n")
+    expect(page.get_by_role("heading", name="Connect your site")).to_be_visible()
+    made = server.api.experiment("refused-once")
+    assert (made["reward"]["max"], made["control_arm_id"]) == (200, "b")
+
+
+def test_the_snippets_run_as_shown(page, server):
+    slug = server.api.create(name="Snippets")
+    page.goto(f"/experiments/{slug}/connect")
+    shell, python = page.locator("pre").all_inner_texts()
+    find_program("curl")
+    env = os.environ | {"LINBAI_KEY": ADMIN_KEY, "no_proxy": "127.0.0.1"}
+    for command in (["sh", "-ec", shell], [sys.executable, "-c", python]):
+        subprocess.run(command, env=env, check=True, capture_output=True)
+    expect(page.get_by_text("2 received")).to_be_visible()
+
+
+def test_updates_keep_scroll_focus_and_typing(page, server):
+    slug, rate = running_films(server, "Live", delta=1e-9)
+    page.goto(f"/experiments/{slug}")
+    search, rewarded = page.get_by_label("Find an arm"), page.locator("#rewards dd").first
+    search.fill("Harb")
+    search.evaluate("box => box.scrollIntoView({block: 'start'})")
+    top = search.bounding_box()["y"]
+    server.api.play_batch(slug, rate, 100)
+    expect(rewarded).to_have_text("250")
+    expect(search).to_be_focused()
+    expect(search).to_have_value("Harb")
+    assert search.bounding_box()["y"] == pytest.approx(top, abs=2)
+
+    # The withdrawn leader's row leaves, so every row below it moves.
+    page.get_by_role("link", name="Withdraw").nth(1).focus()
+    focused = page.evaluate("document.activeElement.id")
+    server.api.act(slug, "withdrawals", arm_id=server.api.experiment(slug)["leader"])
+    expect(page.locator("#timeline")).to_contain_text("Withdrew")
+    assert page.evaluate("document.activeElement.id") == focused
+
+
+def test_charts_show_values_by_pointer_and_by_keyboard(page, server):
+    slug, _ = running_films(server, "Charts")
+    page.goto(f"/experiments/{slug}")
+    tip = page.locator("#tip")
+    page.locator("#arms-left-chart .band").first.hover()
+    expect(tip).to_contain_text("40 arms left")
+    page.mouse.move(0, 0)
+    for chart, says in (("traffic", "Suggestions 1 to"), ("fit", "Predicted"), ("worth", "Likely")):
+        page.locator(f"#{chart}-chart").focus()
+        page.keyboard.press("ArrowRight")
+        expect(tip).to_contain_text(says)
+    page.keyboard.press("Escape")
+    expect(tip).to_be_hidden()
+
+
+def test_what_cannot_be_undone_asks_first(page, server):
+    slug = server.api.create(name="Steered")
+    page.goto(f"/experiments/{slug}")
+    page.get_by_role("button", name="Pause").press("Enter")
+    page.get_by_role("button", name="Resume").press("Enter")
+    page.get_by_role("link", name="Stop").click()
+    page.get_by_label("From then on").select_option("c")
+    assert server.api.experiment(slug)["status"] == "running"
+    page.get_by_role("button", name="Stop the experiment").click()
+    expect(page.locator("#verdict")).to_contain_text("Visitors see c.")
+    page.get_by_role("link", name="Delete").click()
+    page.get_by_role("button", name="Delete the experiment").click()
+    expect(page.get_by_role("heading", name="Experiments")).to_be_visible()
+    assert server.api.get(f"/experiments/{slug}").status_code == 404
+
+
+def test_pages_fit_a_phone_and_follow_its_theme(page, server):
+    slug, _ = running_films(server, "W" * 200, control_arm_id="film-1")
+    long_names = [{"id": f"film-{number}", "name": "M" * 300} for number in range(1, 41)]
+    server.api.ok("PATCH", f"/experiments/{slug}", {"arms": long_names})
+    source = server.api.ok("POST", f"/experiments/{slug}/sources", {"scheme": "standard"})
+    paths = ["/", "/new", "/integrations", f"/integrations/sources/{slug}/{source['id']}"]
+    paths += [f"/experiments/{slug}{end}" for end in ("", "/connect", "/model", "/stop")]
+    page.set_viewport_size({"width": 360, "height": 740})
+    for path in paths:
+        page.goto(path)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
+
+    def lightness(scheme):
+        page.emulate_media(color_scheme=scheme)
+        colour = page.evaluate("getComputedStyle(document.body).backgroundColor")
+        return max(map(int, re.findall(r"\d+", colour)))
+
+    assert lightness("dark") < 64 < 192 < lightness("light")
+
+
+def test_the_api_docs_render_with_no_outside_request(page):
+    page.get_by_role("link", name="API", exact=True).click()
+    expect(page.get_by_text("Ask which arm to show").first).to_be_visible()
