@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pydantic import ValidationError
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, select, text
 
 from backend.errors import Invalid, NotFound, ServiceError
 from backend.schemas.base import explain
@@ -24,7 +24,7 @@ from backend.services.ledger import Ledger
 from backend.services.lookup import DELETING, is_reference
 from backend.services.rotation import valid_secrets
 from backend.storage.bulk import AnyRow
-from backend.storage.tables import experiments
+from backend.storage.tables import IS_STICKY, experiments, suggestions
 from backend.storage.webhook_tables import sources
 from backend.webhooks import mapping
 from backend.webhooks.schemes import SCHEMES
@@ -35,6 +35,12 @@ _SOURCE = (
     .join(experiments)
     .where(sources.c.public_id == bindparam("source"), experiments.c.status != DELETING)
 )
+_USERS = select(suggestions.c.user_id).where(
+    suggestions.c.experiment_id == bindparam("experiment"),
+    suggestions.c.user_id.in_(bindparam("users", expanding=True)),
+    text(IS_STICKY),
+)
+_MAX_ALIASES = 10
 _PLAIN_LABEL = re.compile(r"[\w ./:-]{1,100}")
 _DETAILS = {
     "duplicate": "The suggestion already has a reward, and the first one stands.",
@@ -55,7 +61,7 @@ def receive(
     try:
         event = mapping.parse_event(body)
         noted.event_id, noted.event_type = map(_plain, scheme.labels(headers, event))
-        reward = _read(source, event, noted)
+        reward = _read(service, source, event, noted)
     except Invalid as error:
         reward = DeliveryResult(status="rejected", detail=str(error))
     if isinstance(reward, DeliveryResult):
@@ -83,7 +89,9 @@ def _plain(label: object) -> str | None:
     return label if isinstance(label, str) and _PLAIN_LABEL.fullmatch(label) else None
 
 
-def _read(source: AnyRow, event: dict[str, Any], noted: Particulars) -> Reward | DeliveryResult:
+def _read(
+    service: Service, source: AnyRow, event: dict[str, Any], noted: Particulars
+) -> Reward | DeliveryResult:
     """The event's reward, or why it has none."""
     if not mapping.is_wanted(source.mapping, event):
         detail = f"Only events that meet this condition are rewards: {source.mapping['when']}"
@@ -100,6 +108,12 @@ def _read(source: AnyRow, event: dict[str, Any], noted: Particulars) -> Reward |
         if not fields.get("suggest_next"):
             return DeliveryResult(status="ignored", detail=_DETAILS["ignored"])
         fields["suggestion_id"] = None
+    if source.mapping["when"] is None and not mapping.has_value(source.mapping, event):
+        # With no condition, the value is all that tells a reward from a page view.
+        detail = f"The event has no value at {source.mapping['value']}, so it is not a reward."
+        return DeliveryResult(status="skipped", detail=detail)
+    if isinstance(fields.get("user_id"), list):
+        fields["user_id"] = _first_known(service, source.experiment_id, fields["user_id"])
     # Naming the experiment keeps the source from rewarding any other.
     fields |= {"experiment": source.experiment, "value": mapping.read_value(source.mapping, event)}
     try:
@@ -108,6 +122,20 @@ def _read(source: AnyRow, event: dict[str, Any], noted: Particulars) -> Reward |
         raise explain(error)[0] from None
     noted.value = reward.value
     return reward
+
+
+def _first_known(service: Service, experiment_id: int, aliases: list[object]) -> object:
+    """Of one visitor's ids, the first that has a suggestion, or else the first."""
+    if len(aliases) == 1:
+        return aliases[0]
+    usable = [
+        str(alias)
+        for alias in aliases[:_MAX_ALIASES]
+        if type(alias) in (str, int) and "\x00" not in str(alias)
+    ]
+    with service.database.read() as connection:
+        known = set(connection.scalars(_USERS, {"experiment": experiment_id, "users": usable}))
+    return next((alias for alias in usable if alias in known), aliases[0])
 
 
 def _result(outcome: rewards.Outcome) -> DeliveryResult:

@@ -42,7 +42,9 @@ _LATEST_REFUSAL = (
     select(deliveries.c.detail)
     .join(sources)
     .where(sources.c.experiment_id == bindparam("experiment"))
-    .where(deliveries.c.status == "rejected", deliveries.c.value.is_not(None))
+    .where(deliveries.c.status == "rejected")
+    # A value that was refused, or that could not even be read.
+    .where(deliveries.c.value.is_not(None) | deliveries.c.detail.startswith("value:"))
     .order_by(deliveries.c.at.desc())
     .limit(1)
 )

@@ -18,6 +18,10 @@ FIELDS = ("when", "suggestion_id", "user_id", "arm_id", "value", "experiment", "
 Expressions = dict[str, str | None]
 
 _DECIMAL = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
+# An escape in JSON text. The group is half of a character, as left by cutting an emoji in two.
+_ESCAPE = re.compile(rb"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f][0-9a-f]{2}))", re.IGNORECASE)
+# What a template makes of an uncounted visitor's null id.
+_NO_SUGGESTION = ("null", "None", "undefined")
 _KINDS = {bool: "true or false", str: "other text", list: "a list", dict: "an object"}
 
 # As Stripe counts them. It keeps two decimals for ISK and UGX, which no longer have any.
@@ -53,6 +57,8 @@ def require_usable(mapping: Expressions) -> None:
 
 
 def parse_event(body: bytes) -> dict[str, Any]:
+    # A broken character in a gift note must not cost the order its reward.
+    body = _ESCAPE.sub(lambda found: b"?" if found[1] else found[0], body)
     try:
         event = from_json(body, allow_inf_nan=False)
     except ValueError:
@@ -74,7 +80,15 @@ def read_fields(mapping: Expressions, event: dict[str, Any]) -> dict[str, Any]:
     """The fields that the event has, but for its value. Empty text counts as absent."""
     names = [name for name in FIELDS if name not in ("when", "value")]
     found = {name: _evaluate(mapping, name, event) for name in names}
+    if found["suggestion_id"] in _NO_SUGGESTION:
+        found["suggestion_id"] = None
+    if isinstance(found["user_id"], list):
+        found["user_id"] = [user for user in found["user_id"] if user not in (None, "")] or None
     return {name: value for name, value in found.items() if value not in (None, "")}
+
+
+def has_value(mapping: Expressions, event: dict[str, Any]) -> bool:
+    return _evaluate(mapping, "value", event) is not None
 
 
 def read_value(mapping: Expressions, event: dict[str, Any]) -> float:

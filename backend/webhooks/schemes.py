@@ -75,7 +75,8 @@ SCHEMES = {
         mapping={
             "when": "type == 'track' && event == 'Order Completed'",
             "suggestion_id": "properties.suggestion_id",
-            "user_id": "userId || anonymousId",
+            # A visitor is often given an arm anonymously, and signs in only to pay.
+            "user_id": "[userId, anonymousId]",
             "value": "not_null(properties.revenue, properties.total, properties.value)",
         },
     ),

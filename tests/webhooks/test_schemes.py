@@ -54,7 +54,7 @@ def test_only_the_order_is_the_reward_when_a_page_view_comes_first(api, scheme):
         "orders/paid",
         "Order Completed",
     )
-    assert viewed["status"] == ("rejected" if scheme == "standard" else "skipped")
+    assert viewed["status"] == "skipped"
     assert viewed["detail"] == first["detail"] is not None
 
 
@@ -129,7 +129,7 @@ def test_an_unknown_suggestion_is_logged_and_counted_as_unmatched(api, scheme):
 
 
 @pytest.mark.parametrize("scheme", ["standard", "stripe", "shopify"])
-@pytest.mark.parametrize("absent", [None, ""])
+@pytest.mark.parametrize("absent", [None, "", "null", "None", "undefined"])
 def test_an_order_from_outside_the_experiment_is_ignored_whatever_its_size(api, scheme, absent):
     slug, sender, _ = shop(api, scheme, REVENUE | {"max": 10})
     assert sender.send(order(scheme, absent))["status"] == "ignored"
@@ -161,7 +161,6 @@ def test_an_unusable_value_is_2xx_and_logged_with_the_reason(api):
         "1e999": "finite",
         "9" * 400: "finite",
         "true": "true or false",
-        "null": "has nothing",
         "[1]": "a list",
         '"NaN"': "other text",
         '"1,299"': "other text",
@@ -275,6 +274,36 @@ def test_segment_finds_a_sticky_user_without_a_suggestion_id(api):
 
     _, sender, _ = shop(api, "segment", sticky=False)
     assert sender.send(segment_track(None))["status"] == "ignored"
+
+
+def test_segment_finds_a_visitor_who_signed_in_only_to_pay(api):
+    slug, sender, _ = shop(api, "segment")
+    for user in ("before-sign-in", "member", "other-device"):
+        api.suggest(slug, user_id=user)
+    sender.send(segment_track(None, anonymousId="before-sign-in"))
+    sender.send(segment_track(None, userId="member", anonymousId="other-device"))
+    rewarded = {row["user_id"] for row in api.export(slug) if row["value"]}
+    assert rewarded == {"before-sign-in", "member"}
+    assert sender.send(segment_track(None, userId="", anonymousId=None))["status"] == "ignored"
+    assert sender.send(segment_track(None, userId="\x00"))["status"] == "rejected"
+
+
+@every_scheme
+@pytest.mark.parametrize("note", ["cut \ud83d", "\ude00\ud83d\U0001f600", "\\ud83d"])
+def test_half_an_emoji_elsewhere_in_an_order_does_not_lose_it(api, scheme, note):
+    _, sender, suggestion = shop(api, scheme)
+    body = json.dumps(order(scheme, suggestion) | {"note": note})
+    assert sender.send(body)["status"] == "accepted"
+
+
+@pytest.mark.parametrize("properties", [{"revenue": "$39.95"}, {"amount": 39.95}])
+def test_an_order_whose_amount_cannot_be_read_raises_a_warning(api, properties):
+    slug, sender, suggestion = shop(api, "segment")
+    event = segment_track(None, properties=properties | {"suggestion_id": suggestion})
+    assert sender.send(event)["status"] == "rejected"
+    sender.send(segment_track(api.suggest(slug)["id"]))
+    api.step()
+    assert "value" in api.warnings(slug)["rewards_rejected"]
 
 
 def test_standard_reads_and_answers_as_the_rewards_route_does(api):
