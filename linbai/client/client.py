@@ -143,7 +143,7 @@ class Client:
         self, rewards: Iterable[types.Reward], *, wait: bool = False
     ) -> list[types.BatchResult]:
         """A result for each reward, in order. After an error, it is safe to send them all again."""
-        bodies = ({"rewards": part} for part in _parts(rewards))
+        bodies = ({"rewards": list(map(_with_number, part))} for part in _parts(rewards))
         answers = (self._post_rewards("rewards/batch", body, wait) for body in bodies)
         return [result for answer in answers for result in answer["results"]]
 
@@ -318,12 +318,18 @@ class Client:
         return self._list(path("subscriptions", subscription_id, "deliveries"))
 
     def _reward(self, body: Json, value: float, wait: bool) -> types.RewardResult:
-        body["value"] = int(value) if isinstance(value, bool) else value
+        body = _with_number(body | {"value": value})
         return cast(types.RewardResult, self._post_rewards("rewards", body, wait))
 
     def _post_rewards(self, route: str, body: Json, wait: bool) -> Any:
         timeout = self._transport.timeout + _WORKER_WAIT_SECONDS * wait
-        return self._call("POST", route, body, query={"wait": wait or None}, timeout=timeout)
+        # The server knows a retry by the suggestion that it rewards. With none, it issues again.
+        repeatable = not any(
+            item.get("suggest_next") and item.get("suggestion_id") is None
+            for item in body.get("rewards", [body])
+        )
+        query = {"wait": wait or None}
+        return self._call("POST", route, body, query=query, timeout=timeout, repeatable=repeatable)
 
     def _change(self, experiment: str, action: str, body: Json) -> types.Experiment:
         route = path("experiments", experiment, action)
@@ -343,6 +349,13 @@ class Client:
 
 def _given(**fields: object) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def _with_number(reward: Mapping[str, Any]) -> Json:
+    """True and False, numpy's too, as the 1 and 0 that the server takes."""
+    value: Any = reward.get("value")
+    truth = isinstance(value.tolist() if hasattr(value, "tolist") else value, bool)
+    return {**reward, "value": int(value)} if truth else dict(reward)
 
 
 def _parts(items: Iterable[Any]) -> Iterator[list[Any]]:

@@ -226,6 +226,27 @@ def test_what_cannot_be_repeated_is_retried_only_when_nothing_was_done(relay, re
     assert [key["name"] for key in client.api_keys()].count("Once") == 1
 
 
+def test_a_next_suggestion_for_an_uncounted_visitor_is_not_issued_twice(relay, relayed, slug):
+    relay.faults = ["lose", "lose"]
+    with pytest.raises(Unreachable):
+        relayed.reward(None, 1, suggest_next=True, experiment=slug)
+    item = {"suggestion_id": None, "value": 1, "suggest_next": True, "experiment": slug}
+    with pytest.raises(Unreachable):
+        relayed.reward_batch([item])
+    assert relayed.experiment(slug)["counts"]["issued"] == 2
+
+
+def test_true_and_false_are_rewards_alone_and_in_a_batch(client):
+    slug = client.create_experiment("Clicks", ARMS, {"type": "binary"})["slug"]
+    first, *rest = (suggestion["id"] for suggestion in client.suggest_batch(slug, 3))
+    clicks = zip(rest, [True, np.False_], strict=True)
+    results = client.reward_batch({"suggestion_id": id, "value": click} for id, click in clicks)
+    results.append(client.reward(first, np.True_))
+    assert [result["status"] for result in results] == ["accepted"] * 3
+    rows = csv.DictReader(b"".join(client.export(slug)).decode().splitlines())
+    assert [float(row["value"]) for row in rows] == [1, 1, 0]
+
+
 def test_retries_end_and_refusals_are_not_retried(relay, relayed, slug):
     relay.faults = [502, 429, 503, 400]
     for status in (503, 400):
