@@ -31,7 +31,6 @@ _WHY_UNCERTIFIED = {
     "withdrawn": "arms were withdrawn",
     "no_rewards": "not one reward was counted",
 }
-_LINEAR_CONDITION = "This holds only if rewards are linear in the features."
 
 
 class Exit(IntEnum):
@@ -149,5 +148,4 @@ def verdict(experiment: Experiment) -> str:
         claim += ", level with the other arms left, whose features are the same"
     chance = f"{100 * experiment['error_bound']:.3g}%"
     text = f"Winner: {named(winner)} {claim}. The method errs at most {chance} of the time."
-    linear = _LINEAR_CONDITION if experiment["model_in_use"] == "linear" else ""
-    return f"{text} {experiment['condition'] or linear}".strip()
+    return f"{text} {plain(experiment['condition'] or '')}".strip()

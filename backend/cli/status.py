@@ -91,8 +91,7 @@ def _result(experiment: Experiment) -> str:
     if not experiment["certified"]:
         return f"no winner ({experiment['closed_reason']})"
     within = f", within {experiment['epsilon']:g} of the best" if experiment["epsilon"] else ""
-    linear = experiment["model_in_use"] == "linear"
-    condition = ", if rewards are linear in the features" if linear else ""
+    condition = f". {experiment['condition']}" if experiment["condition"] else ""
     return f"{experiment['winner']} won{within}{condition}"
 
 
@@ -163,9 +162,10 @@ def _report(experiment: Experiment, arms: list[Arm], top: int) -> RenderableType
         times = dict.fromkeys(_time(when[end]) for end in ("low", "high")) if when else {}
         closing = f", closing {' to '.join(times)}" if times else ""
         lines.append(f"Forecast: {more['low']:,} to {more['high']:,} more suggestions{closing}")
+    unconditional = experiment["certified"] and not experiment["condition"]
     return Group(
         Text(plain(f"{experiment['name']} ({experiment['slug']})"), style="bold"),
-        Text(remote.verdict(experiment), style="bold green" if experiment["certified"] else "bold"),
+        Text(remote.verdict(experiment), style="bold green" if unconditional else "bold"),
         *map(Text, lines),
         *remote.warning_lines(experiment["warnings"]),
         Text(),

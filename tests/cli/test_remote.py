@@ -4,6 +4,7 @@ import json
 import socket
 import subprocess
 from contextlib import closing
+from itertools import cycle
 
 import pytest
 from click.testing import CliRunner
@@ -136,6 +137,15 @@ def test_a_linear_win_is_never_shown_without_its_condition(linbai, server, model
     (row,) = [row for row in rows_of(linbai("status").stdout) if row.startswith(f"{slug} ")]
     assert "f won" in row
     assert ("if rewards are linear" in row) == (model == "linear")
+
+
+def test_a_win_in_doubt_says_so_in_the_list_too(linbai, server):
+    slug = server.api.create("ab", reward={"type": "gaussian", "sigma": 1}, model="direct")
+    noise = cycle([-9, 9, 0])
+    server.api.play(slug, lambda arm_id: next(noise) + "ab".index(arm_id))
+    (row,) = [row for row in rows_of(linbai("status").stdout) if row.startswith(f"{slug} ")]
+    assert " won" in row
+    assert "the stated confidence does not hold" in row
 
 
 def test_a_win_within_a_tolerance_says_so(linbai, server):
