@@ -1,4 +1,7 @@
-"""Columns with known roles, put together as arms."""
+"""Columns with known roles, put together as arms.
+
+The API's limits on one arm are checked here too, where the line is known.
+"""
 
 import json
 import math
@@ -11,12 +14,7 @@ from backend.catalog.lists import to_vectors
 from backend.catalog.numbers import DecimalMark, Reading, to_numbers
 from backend.catalog.table import Cell, Values, composed, text_of
 from backend.catalog.vocabulary import Role, words
-
-# The API's limits on one arm, checked here where the line is known.
-MAX_ID = 256
-MAX_TEXT = 1_000
-MAX_MAGNITUDE = 1e50
-MAX_PAYLOAD_BYTES = 16_384
+from backend.limits import MAX_ID, MAX_MAGNITUDE, MAX_PAYLOAD_BYTES, MAX_TEXT
 
 _ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d\d", re.IGNORECASE)
 

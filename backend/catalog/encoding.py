@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backend.catalog.errors import CatalogError
+from backend.limits import MAX_ARMS
 
-MAX_ARMS = 10_000
 MAX_FEATURES = 1_024
 MAX_CELLS = 1_000_000
 # Vectors are used as given, and sums of their squares must stay finite.

@@ -17,13 +17,11 @@ from pydantic import (
 )
 
 from backend.errors import Invalid
+from backend.limits import MAX_ID, MAX_MAGNITUDE, MAX_PAYLOAD_BYTES, MAX_TEXT
 
-MAX_ARMS = 10_000
 MAX_BATCH = 1_000
-MAX_PAYLOAD_BYTES = 16_384
 MAX_PAYLOAD_DEPTH = 32
 MAX_INTEGER = 2**53 - 1  # the largest that every JSON parser holds exactly
-MAX_MAGNITUDE = 1e50  # sums of products of such numbers stay finite
 LAST_TIME = datetime(9000, 1, 1, tzinfo=UTC)
 
 
@@ -75,12 +73,12 @@ def _in_calendar(value: datetime) -> datetime:
 
 Id = Annotated[
     str,
-    StringConstraints(min_length=1, max_length=256),
+    StringConstraints(min_length=1, max_length=MAX_ID),
     AfterValidator(_without_nul),
     BeforeValidator(_integer_as_digits, json_schema_input_type=str | int),
 ]
 Label = Annotated[
-    str, StringConstraints(min_length=1, max_length=1000), AfterValidator(_without_nul)
+    str, StringConstraints(min_length=1, max_length=MAX_TEXT), AfterValidator(_without_nul)
 ]
 Number = Annotated[
     float, Field(strict=True, allow_inf_nan=False), AfterValidator(_within_magnitude)

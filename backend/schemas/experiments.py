@@ -14,10 +14,9 @@ from pydantic import (
 )
 
 from backend.errors import Conflict, Invalid
+from backend.limits import MAX_ARMS, MAX_MAGNITUDE, MAX_TEXT
 from backend.schemas.base import (
-    MAX_ARMS,
     MAX_INTEGER,
-    MAX_MAGNITUDE,
     Count,
     Id,
     Input,
@@ -47,7 +46,6 @@ Slug = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", 
 Features = list[float] | dict[str, float | str | bool | list[str] | None] | None
 
 MAX_WINDOW_SECONDS = 366 * 86_400
-MAX_FEATURE_TEXT = 1000
 
 
 def _is_number(value: object) -> bool:
@@ -55,7 +53,7 @@ def _is_number(value: object) -> bool:
 
 
 def _is_text(value: object) -> bool:
-    return isinstance(value, str) and len(value) <= MAX_FEATURE_TEXT
+    return isinstance(value, str) and len(value) <= MAX_TEXT
 
 
 def _checked_features(value: object) -> object:
@@ -72,7 +70,7 @@ def _checked_features(value: object) -> object:
             if not (_is_text(name) and (plain or tags)):
                 raise ValueError(
                     f"{name[:100]!r} must be {number}, a string or a list of strings; "
-                    f"names and strings hold at most {MAX_FEATURE_TEXT:,} characters"
+                    f"names and strings hold at most {MAX_TEXT:,} characters"
                 )
     elif value is not None:
         raise ValueError("must be a list of numbers, or an object of named features")
