@@ -16,7 +16,10 @@ _MAX_TITLE_ROWS = 30
 _MAX_FOOTER_ROWS = 5
 # Under the header of a table in Markdown, or as psql prints it.
 _RULE = re.compile(r"|:?--[-+]*:?")
-_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe:?|gesamt:?|totale:?", re.IGNORECASE)
+_TOTAL = re.compile(
+    r"((grand |sub)?totals?|sum|summe|gesamt|totale|average|avg|durchschnitt|mittelwert|moyenne):?",
+    re.IGNORECASE,
+)
 
 
 class MissingHeaderError(CatalogError):
@@ -59,7 +62,10 @@ def lay_out(grid: Iterator[Row], source: Source) -> Table:
                 line=header.line,
                 rows=len(preview) - position + sum(1 for _ in rows),
             )
-        detail = f"{table.unit} {header.line} was taken for the header, though it names no id"
+        detail = (
+            f"{table.unit} {header.line} was taken for the header, though it names no id; "
+            "if it is an arm, add a header above it"
+        )
         table.warnings.append(Notice("header_assumed", detail))
     if position:
         _note_skipped(
@@ -168,11 +174,13 @@ def _without_footer(table: Table, rows: Iterator[Row]) -> Iterator[Row]:
         if several and all(" " in filled(row)[0] for row in held[notes:]):
             _note_skipped(table, held[notes], "notes below the table")
             del held[notes:]
-    if len(held) > 1 and (last := filled(held[-1])) and _TOTAL.fullmatch(last[0]):
-        several = len(table.names) > 1
-        if several and all(map(looks_numeric, last[1:])):
-            _note_skipped(table, held.pop(), "a row of totals")
+    while len(held) > 1 and len(table.names) > 1 and _sums_up(filled(held[-1])):
+        _note_skipped(table, held.pop(), "a row of totals or averages")
     yield from held
+
+
+def _sums_up(texts: list[str]) -> bool:
+    return bool(texts and _TOTAL.fullmatch(texts[0])) and all(map(looks_numeric, texts[1:]))
 
 
 def _checked(table: Table, rows: Iterator[Row], header: Row) -> Iterator[Row]:

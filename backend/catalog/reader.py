@@ -7,7 +7,7 @@ from typing import Any
 
 from backend.catalog.advice import advise
 from backend.catalog.arms import gather_features, gather_payloads, to_feature, to_ids, to_names
-from backend.catalog.encoding import MAX_ARMS, MAX_CELLS, MAX_FEATURES, encode
+from backend.catalog.encoding import MAX_CELLS, MAX_FEATURES, encode
 from backend.catalog.errors import CatalogError, Notice, quoted
 from backend.catalog.files import read_table
 from backend.catalog.layout import MissingHeaderError
@@ -15,6 +15,7 @@ from backend.catalog.numbers import DecimalMark, Reading, proven_mark, readings_
 from backend.catalog.roles import ALL_DIFFERENT, Guess, guess_id, guess_name, guess_role
 from backend.catalog.table import Row, Source, Table, Values
 from backend.catalog.vocabulary import FEATURE_ROLES, ROLES, Role
+from backend.limits import MAX_ARMS
 
 MAX_CATALOG_BYTES = 32 * 2**20
 _MAX_LINES = 1_100_000  # A spreadsheet may save all of its 2**20 rows, most of them empty.
@@ -184,8 +185,10 @@ def _guess_the_rest(
     spare = sorted(column for column, guess in guesses.items() if guess.reason == ALL_DIFFERENT)
     if lacks("id") and spare and (spare[0] == 0 or lacks("name")):
         guesses[spare.pop(0)] = Guess("id", ALL_DIFFERENT)
-    if lacks("name") and spare:
-        guesses[spare.pop(0)] = Guess("name", ALL_DIFFERENT)
+    # Measures such as `1h 57m` differ for every arm too.
+    worded = [c for c in spare if not all(text[0].isdigit() for text in columns[c].filled)]
+    if lacks("name") and worded:
+        guesses[worded[0]] = Guess("name", ALL_DIFFERENT)
 
 
 def _ids(table: Table, ids: list[Values], names: list[Values], arms: int) -> list[str]:

@@ -9,7 +9,7 @@ from backend.catalog.encoding import MAX_CELLS
 from backend.catalog.errors import quoted
 from backend.catalog.labels import folded, truth_of
 from backend.catalog.lists import is_bracketed, read_vector, split_tags, tag_separator
-from backend.catalog.numbers import Reading, is_missing, odd_unit
+from backend.catalog.numbers import Reading, is_missing, looks_numeric, odd_unit
 from backend.catalog.table import Values
 from backend.catalog.vocabulary import Role, ending, is_id_name, words
 
@@ -25,6 +25,7 @@ _DATE = re.compile(
 )
 # Days since 1900, as a spreadsheet stores a date.
 _DAY_NUMBER = re.compile(r"[1-5]\d{4}(\.\d+)?")
+_WHOLE_NUMBERS = re.compile(r"[0-9]+(,[0-9]+)+")
 _INDEX_NAME = re.compile(r"|unnamed_\d+|index|idx|row|row_number|no|nr")
 # Up to this many levels, one repeat makes a category; beyond it, levels must average two arms.
 _FEW_LEVELS = 12
@@ -35,6 +36,9 @@ ALL_DIFFERENT = "text that differs for every arm"
 class Guess(NamedTuple):
     role: Role
     reason: str
+
+
+_TAGS = Guess("tags", "several labels in a cell")
 
 
 def guess_id(columns: list[Values]) -> Values | None:
@@ -92,7 +96,8 @@ def _not_a_feature(values: Values, filled: list[str]) -> Guess | None:
         return Guess("payload", "structured data")
     if is_id_name(name) and not _repeats_enough(filled, few=0):
         return Guess("payload", "a further id")
-    if ending(name) in vocabulary.PROSE_ENDINGS:
+    # `comments` may count them, and `Note` is a rating in French and German.
+    if ending(name) in vocabulary.PROSE_ENDINGS and not all(map(looks_numeric, filled)):
         return Guess("payload", "free text")
     for pattern, reason in ((_LINK, "links"), (_DATE, "dates")):
         sample = filled[:200]
@@ -107,20 +112,30 @@ def _not_a_feature(values: Values, filled: list[str]) -> Guess | None:
 
 def _as_list(values: Values, readings: list[Reading | None], feature: bool) -> Guess | None:
     last_word, filled = ending(values.label), values.filled
-    called_tags = last_word in vocabulary.TAG_ENDINGS
+    counts = words(values.label).partition("_")[0] in vocabulary.COUNTING
+    called_tags = last_word in vocabulary.TAG_ENDINGS and not counts
+    called_labels = last_word in vocabulary.LABEL_ENDINGS and not counts
     called_vector = last_word in vocabulary.VECTOR_ENDINGS
     mostly_numbers = sum(map(bool, readings)) > len(_other_than_numbers(values, readings))
     if mostly_numbers and not called_vector:
-        return None
+        # `28,12` under `genre_ids` is two genres.
+        listed = (called_tags or called_labels) and any(map(_WHOLE_NUMBERS.fullmatch, filled))
+        return _TAGS if listed else None
 
     vectors = [vector for text in filled[:200] if (vector := read_vector(text))]
     lengths = set(map(len, vectors))
     several = lengths != {1} or (called_vector and is_bracketed(filled[0]))
-    if several and not called_tags and 2 * len(vectors) > len(filled[:200]):
+    if several and 2 * len(vectors) > len(filled[:200]):
         fractions = any(not entry.is_integer() for vector in vectors for entry in vector)
         # `3|17` beside `4` are the numbers of tags, and `030 1234` is a telephone number.
         even = len(lengths) == 1 and (is_bracketed(filled[0]) or not _has_padded_digits(filled))
-        if called_vector or fractions or even:
+        codes = not (called_vector or fractions) and all(map(_could_be_codes, vectors))
+        if (called_vector or fractions or even) and not (codes and (called_tags or called_labels)):
+            if codes:
+                values.warn(
+                    "looks_like_code",
+                    "has lists of whole numbers, read as amounts; make it tags if they are codes",
+                )
             return Guess("vector", "a list of numbers in each cell")
     if mostly_numbers:
         return None
@@ -142,7 +157,22 @@ def _as_list(values: Values, readings: list[Reading | None], feature: bool) -> G
         varied = len(set(map(len, tags))) > 1
         likely = varied and short and shared and len(uses) <= len(set(filled)) + 1
         likely = likely and _repeats_enough([tag for own in tags for tag in own])
-    return Guess("tags", "several labels in a cell") if likely or called_tags else None
+        likely = likely or (short and _mix_freely(tags, called_labels))
+    return _TAGS if likely or called_tags else None
+
+
+def _mix_freely(tags: list[list[str]], called_labels: bool) -> bool:
+    """Whether parts recur in different cells, and not in one fixed place as `TX` does."""
+    cells = set(map(tuple, tags))
+    if called_labels:
+        return any(n > 1 for n in Counter(tag for own in cells for tag in set(own)).values())
+    places = Counter(tag for tag, _ in {(tag, at) for own in cells for at, tag in enumerate(own)})
+    moving = sum(count > 1 for count in places.values())
+    return moving > 1 and 4 * moving >= len(places)
+
+
+def _could_be_codes(vector: list[float]) -> bool:
+    return min(vector) > 0 and len(set(vector)) == len(vector)
 
 
 def _as_number(values: Values, readings: list[Reading | None], feature: bool) -> Guess | None:
@@ -164,8 +194,9 @@ def _as_number(values: Values, readings: list[Reading | None], feature: bool) ->
     if odd is not None:
         # Sizes and age ratings mix numbers with words. One word among amounts is a slip.
         uses = Counter(texts)
-        levels = _repeats_enough(texts, few=0) and all(uses[values.texts[row]] > 1 for row in other)
-        if levels or not other or len(other) == len(numbers):
+        levels = _repeats_enough(texts, few=0) and any(uses[values.texts[row]] > 1 for row in other)
+        scale = ending(values.label) in vocabulary.SCALE_ENDINGS
+        if levels or scale or not other or len(other) == len(numbers):
             guess = _as_text(values, values.filled, feature)
             values.warn(
                 "mixed_values",
@@ -207,7 +238,8 @@ def _sign_of_code(values: Values, texts: list[str]) -> str | None:
         return None
     if padded := next((text for text in texts if _has_padded_digits([text])), None):
         return f"{quoted(padded)} has a leading zero"
-    if ending(values.label) in vocabulary.CODE_ENDINGS or is_id_name(values.label):
+    name = values.label
+    if ending(name) in vocabulary.CODE_ENDINGS or is_id_name(name) or name.endswith("#"):
         return "by its name"
     lengths = set(map(len, texts))
     if len(lengths) == 1 and min(lengths) >= 8 and not all(t.endswith("000") for t in texts):

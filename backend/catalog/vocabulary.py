@@ -26,14 +26,21 @@ TRIALS = _names("trials visitors impressions views sessions visits")
 ID_ENDINGS = _names("id sku uuid guid isbn ean upc gtin asin barcode mpn slug handle")
 CODE_ENDINGS = _names(
     "code zip zipcode postcode plz phone category type group class cluster segment "
-    "brand store region department genre colour color"
+    "brand store region department genre colour color no nr number nummer ref reference"
 )
-TAG_ENDINGS = _names("tags genres categories keywords labels topics")
+TAG_ENDINGS = _names("tags genres categories keywords labels topics ids codes sizes")
+# One label or several: the cells decide.
+LABEL_ENDINGS = _names("tag genre category keyword topic")
+# Scales on which numbers and words stand side by side: 12, 15 and PG.
+SCALE_ENDINGS = _names("size cert certificate certification rated")
 VECTOR_ENDINGS = _names("features vector embedding embeddings vec emb")
 PROSE_ENDINGS = _names("description notes note summary comment comments remarks overview synopsis")
 DATE_ENDINGS = _names("date at on released created updated published added")
 # These say id only of a first column, in a file that has no other.
 SERIAL_ENDINGS = _names("no nr number nummer artikelnummer ref reference item product variant code")
+
+# First words of a count's name, as in `num_tags`.
+COUNTING = _names("n no num number count total")
 
 # First words of an id's name, when it is not an arm's.
 OTHER_SUBJECTS = _names("user customer visitor session suggestion order event rating review")

@@ -303,3 +303,63 @@ def test_publishers_catalogs():
     mended = b"\n".join([b"id::name::tags", *films.splitlines()[:10_000]])
     first = read_catalog(mended).arms[0]
     assert (first["id"], first["features"]) == ("0002844", {"tags": ["Crime", "Drama"]})
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "first"),
+    [
+        ("genre_ids", ["28,12", "18,35", "28,35", "18"], ["28", "12"]),
+        ("genre_ids", ["[28, 12]", "[18, 35]", "[28, 35]"], ["28", "12"]),
+        ("genre", ["28,12", "18,35", "28,35", "18"], ["28", "12"]),
+        ("sizes", ["38|39", "39|40", "40|41"], ["38", "39"]),
+        ("genre", ["War, Comedy", "Drama", "War, Crime, Noir", "Music, Comedy"], ["War", "Comedy"]),
+        ("mood", ["funny; dark", "dark; slow", "slow; funny", "fast; dark"], ["funny", "dark"]),
+        ("num_tags", ["1,200.5", "3,400", "12"], 1200.5),
+        ("Note", ["4,5", "3,9", "4,1"], 4.5),
+        ("comments", ["12", "0", "340"], 12),
+    ],
+)
+def test_a_column_is_read_by_its_name_and_its_cells_together(name, cells, first):
+    assert values(one_column(cells, name), name.lower())[0] == first
+
+
+def test_whole_numbers_that_may_be_tags_are_a_vector_only_with_a_warning():
+    assert "looks_like_code" in codes(one_column(["3|17", "4|17", "3|9"]))
+    assert "looks_like_code" not in codes(one_column(["1|0", "0|1", "1|1"]))
+
+
+@pytest.mark.parametrize("name", ["Item Number", "Model No.", "Part #", "Art.-Nr."])
+def test_a_serial_number_is_not_an_amount(name):
+    catalog = one_column(["48213", "90417", "11873"], name)
+    assert roles(catalog)[name] == "payload"
+    assert "looks_like_code" in codes(catalog)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("cert", ["18", "15", "U", "15", "12"]),
+        ("age", ["18", "15", "PG", "PG", "U", "15", "18", "15", "18", "15"]),
+    ],
+)
+def test_a_rare_word_on_a_scale_of_numbers_and_words_is_a_label(name, cells):
+    catalog = one_column(cells, name)
+    assert values(catalog, name) == cells
+    assert "mixed_values" in codes(catalog)
+
+
+def test_rows_of_totals_and_averages_are_not_arms():
+    catalog = read_catalog(b"name,price\nLamp,3\nDesk,4\nRug,5\nTotal,12\nAverage,4\n")
+    assert [arm["id"] for arm in catalog.arms] == ["Lamp", "Desk", "Rug"]
+    assert "skipped_rows" in codes(catalog)
+
+
+@pytest.mark.parametrize("name", ["genre", "genres"])
+def test_genres_that_are_already_encoded_stay_a_vector(name):
+    catalog = one_column(["[1, 0, 1]", "[0, 1, 0]", "[0, 1, 1]"], name)
+    assert catalog.arms[0]["features"] == [1, 0, 1]
+
+
+def test_a_running_time_is_not_a_name():
+    catalog = read_catalog(b"film,year,runtime\nFerry,1979,1h 57m\nMoons,1995,2h 50m\n")
+    assert roles(catalog) == {"film": "id", "year": "number", "runtime": "payload"}
