@@ -43,6 +43,7 @@ class PaperAlgorithm(Algorithm[PaperState]):
     def settle(self, state: PaperState, phase: Phase, tally: Tally) -> PaperState:
         if len(tally.arm) and not 0 <= tally.arm.min() <= tally.arm.max() < len(state.counts):
             raise ValueError(f"a tally's arms must be from 0 to {len(state.counts) - 1}")
+        tally = tally.without(state.withdrawn)  # its visitors may have been shown another arm
         state = replace(state.including(tally), settled=phase.number)
         if state.closed_reason or not len(tally.arm):
             return state

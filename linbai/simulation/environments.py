@@ -113,7 +113,7 @@ class Replay(Environment):
         if shift and not isinstance(self.reward, Gaussian):
             # Sending a share of each arm's rewards to one end moves all means alike, in range.
             _check_range(self.means + shift, *self._range, "drifted mean")
-            end = self._range[shift > 0]
+            end = self._range[1] if shift > 0 else self._range[0]
             moved = rng.binomial(counts, np.minimum(shift / (end - self.means), 1.0))
             parts.append((np.arange(len(counts)), np.full(len(counts), end), moved))
             counts, shift = counts - moved, 0.0

@@ -114,3 +114,9 @@ def test_guessed_rewards_with_no_spread_are_as_noisy_as_the_range_allows():
 def test_impossible_environments_are_refused(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+def test_a_replay_takes_a_numpy_float_as_its_shift():
+    replay = Replay(np.array([0, 1]), np.array([4.0, 6.0]), np.array([1, 1]), Bounded(0, 10))
+    tally = replay.draw(np.array([4000, 4000]), np.random.default_rng(0), np.float64(1))
+    assert tally.totals(2) / 4000 == pytest.approx([5, 7], abs=0.15)
