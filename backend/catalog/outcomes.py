@@ -20,7 +20,7 @@ MAX_OUTCOMES_BYTES = 128 * 2**20
 _MAX_LINES = 5_000_000
 _MAX_COUNT = 10**12
 _SAMPLE_ROWS = 5_000
-_EXPORT_HEADER = [
+EXPORT_HEADER = [
     "suggestion_id",
     "phase",
     "arm_id",
@@ -68,7 +68,7 @@ def read_outcomes(
     index = {arm_id: arm for arm, arm_id in enumerate(arm_ids)}
     id_column = _id_column(table, sample, index, measures)
     table.rows = chain(sample, table.rows)
-    if table.keys == _EXPORT_HEADER:
+    if table.keys == EXPORT_HEADER:
         table.rows = _observations(table.rows, index)
     rows, arms, repeats = _distinct_rows(table, id_column, measures, index)
 
@@ -114,7 +114,7 @@ def read_outcomes(
 
 def _observations(rows: Iterator[Row], index: dict[str, int]) -> Iterator[Row]:
     """The rows of an experiment's export that have a value, without its guard against formulas."""
-    arm, value = _EXPORT_HEADER.index("arm_id"), _EXPORT_HEADER.index("value")
+    arm, value = EXPORT_HEADER.index("arm_id"), EXPORT_HEADER.index("value")
     for row in rows:
         if (arm_id := text_of(row.cells[arm])).startswith("'") and arm_id not in index:
             row.cells[arm] = arm_id[1:]

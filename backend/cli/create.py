@@ -1,6 +1,5 @@
 """linbai create"""
 
-import json
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -9,13 +8,13 @@ import click
 
 from backend.catalog import (
     MAX_CATALOG_BYTES,
-    ROLES,
     Catalog,
     CatalogError,
     parse_roles,
     read_catalog,
 )
 from backend.cli import remote
+from backend.cli.options import catalog_options, method_options, reward_options, settings_in
 from backend.cli.remote import plain
 from linbai.client.types import Experiment
 
@@ -33,10 +32,7 @@ _REWARD_OPTIONS = ("type", "min", "max", "sigma", "clip", "missing", "window_sec
     type=click.Choice(["binary", "bounded", "gaussian"]),
     help="[default: bounded with --max, gaussian with --sigma, else binary]",
 )
-@click.option("--min", type=float, help="The lowest bounded reward.")
-@click.option("--max", type=float, help="The highest bounded reward.")
-@click.option("--clip", is_flag=True, default=None, help="Cap rewards outside --min and --max.")
-@click.option("--sigma", type=float, help="The noise of a gaussian reward.")
+@reward_options
 @click.option(
     "--missing",
     type=click.Choice(["zero", "drop"]),
@@ -49,36 +45,17 @@ _REWARD_OPTIONS = ("type", "min", "max", "sigma", "clip", "missing", "window_sec
     metavar="SECONDS",
     help="How long a suggestion waits for its reward.  [default: 3600]",
 )
-@click.option("--delta", type=float, help="The chance of a wrong winner.  [default: 0.05]")
-@click.option("--epsilon", type=float, help="Accept an arm this close to the best.  [default: 0]")
+@method_options
 @click.option(
     "--algorithm",
     type=click.Choice(["xy-adaptive", "xy-adaptive-2014", "xy-static", "g-optimal", "even"]),
     help="[default: xy-adaptive]",
 )
-@click.option("--model", type=click.Choice(["auto", "linear", "direct"]), help="[default: auto]")
-@click.option("--alpha", type=float, help="For xy-adaptive-2014 only.")
 @click.option("--sticky/--no-sticky", default=None, help="A user keeps one arm.  [default: sticky]")
-@click.option("--control", "control_arm_id", metavar="ARM_ID", help="The arm that is live today.")
 @click.option("--max-suggestions", type=int, help="Stop issuing after this many.")
 @click.option("--ends-at", metavar="TIME", help="Stop issuing then, as in 2030-01-31T12:00:00Z.")
 @click.option("--seed", type=int, help="For a repeatable order of suggestions.")
-@click.option("--id-column", metavar="COLUMN", help="The column of arm ids.")
-@click.option("--name-column", metavar="COLUMN", help="The column of arm names.")
-@click.option(
-    "--features",
-    multiple=True,
-    metavar="COLUMNS",
-    help="The only features, separated by commas; '' for a plain A/B/n test.",
-)
-@click.option(
-    "--role",
-    multiple=True,
-    metavar="COLUMN=ROLE",
-    help=f"Overrule one column; may be repeated. Roles: {', '.join(ROLES)}.",
-)
-@click.option("--decimal", type=click.Choice([".", ","]), help="The file's decimal mark.")
-@click.option("--sheet", help="The sheet of a workbook.")
+@catalog_options
 @click.option("--dry-run", is_flag=True, help="Only show how the file is read; needs no server.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @remote.server_options
@@ -99,7 +76,7 @@ def create(
     data = file.read(MAX_CATALOG_BYTES + 1)
     filename = str(getattr(file, "name", "<stdin>"))
     catalog = _read(data, filename, *(options.pop(option) for option in _CATALOG_OPTIONS))
-    if settings := _settings_in(data):
+    if settings := settings_in(data):
         catalog = replace(catalog, warnings=[w for w in catalog.warnings if w.code != "other_keys"])
     report = asdict(catalog)
     if dry_run and as_json:
@@ -150,16 +127,6 @@ def _read(
         )
     except CatalogError as error:
         raise remote.Failure(f"{filename}: {error}") from error
-
-
-def _settings_in(data: bytes) -> dict[str, Any]:
-    try:
-        body = json.loads(data)
-    except ValueError:
-        return {}
-    if isinstance(body, dict) and "arms" in body and isinstance(body.get("reward"), dict):
-        return {field: value for field, value in body.items() if field != "arms"}
-    return {}
 
 
 def _print_columns(catalog: Catalog) -> None:

@@ -7,22 +7,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from sqlalchemy import select
 
+from backend.catalog.outcomes import EXPORT_HEADER
 from backend.schemas.base import as_time
 from backend.services.books import suggestion_id
 from backend.services.context import Service
 from backend.services.lookup import ExperimentRow, arm_ids, find
 from backend.storage.tables import suggestions
 
-HEADER = [
-    "suggestion_id",
-    "phase",
-    "arm_id",
-    "user_id",
-    "issued_at",
-    "status",
-    "value",
-    "rewarded_at",
-]
 _COLUMNS = [
     "sequence",
     "token",
@@ -47,7 +38,7 @@ def export_csv(service: Service, reference: str) -> tuple[str, Iterator[str]]:
 
 
 def _pages(service: Service, experiment: ExperimentRow, ids: Sequence[str]) -> Iterator[str]:
-    yield _lines([HEADER])
+    yield _lines([EXPORT_HEADER])
     unrewarded = {"expired": 0.0} if experiment.missing == "zero" else {}
     own = select(*(suggestions.c[name] for name in _COLUMNS)).where(
         suggestions.c.experiment_id == experiment.id

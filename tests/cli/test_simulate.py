@@ -4,8 +4,8 @@ import sys
 import pytest
 from click.testing import CliRunner
 
-from backend.cli import simulate_runs
 from backend.cli.main import main
+from backend.cli.simulate import runs as simulate_runs
 from tests.support.data import shared_data
 
 CATALOG = "id,name,size,guess\na,Small,1,0.1\nb,Medium,2,0.25\nc,[bold]Large,3,0.5\nd,Tiny,0,0.02\n"

@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from backend.catalog import ROLES
 from backend.cli import remote
+from backend.cli.options import catalog_options, method_options, reward_options
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _ALGORITHMS = (
@@ -36,21 +36,14 @@ _VISITORS = click.IntRange(0, 10**12)
     type=click.Choice(["binary", "bounded", "gaussian"]),
     help="[default: bounded with --max, gaussian with --sigma, else from the data]",
 )
-@click.option("--min", type=float, help="The lowest bounded reward.")
-@click.option("--max", type=float, help="The highest bounded reward.")
-@click.option("--clip", is_flag=True, help="Cap past rewards outside --min and --max.")
-@click.option("--sigma", type=float, help="The noise of a gaussian reward.")
+@reward_options
 @click.option(
     "--spread",
     type=float,
     help="One bounded reward's standard deviation, for guessed means.  [default: the largest]",
 )
-@click.option("--delta", type=float, help="The chance of a wrong winner.  [default: 0.05]")
-@click.option("--epsilon", type=float, help="Accept an arm this close to the best.  [default: 0]")
+@method_options
 @click.option("--algorithm", type=click.Choice(_ALGORITHMS), help="[default: xy-adaptive]")
-@click.option("--model", type=click.Choice(["auto", "linear", "direct"]), help="[default: auto]")
-@click.option("--alpha", type=float, help="For xy-adaptive-2014 only.")
-@click.option("--control", "control_arm_id", metavar="ARM_ID", help="The arm that is live today.")
 @click.option(
     "--max-suggestions",
     type=click.IntRange(1, 10**12),
@@ -83,12 +76,7 @@ _VISITORS = click.IntRange(0, 10**12)
 @click.option(
     "--compare/--no-compare", default=True, help="Simulate an even split too.  [default: compare]"
 )
-@click.option("--id-column", metavar="COLUMN", help="As in linbai create.")
-@click.option("--name-column", metavar="COLUMN", help="As in linbai create.")
-@click.option("--features", multiple=True, metavar="COLUMNS", help="Use only these; '' for none.")
-@click.option("--role", multiple=True, metavar="COLUMN=ROLE", help=f"Roles: {', '.join(ROLES)}.")
-@click.option("--decimal", type=click.Choice([".", ","]), help="The files' decimal mark.")
-@click.option("--sheet", help="The catalog's sheet in a workbook.")
+@catalog_options
 @click.option(
     "--plot",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -118,21 +106,24 @@ def simulate(
       linbai simulate films.csv --outcomes ratings.csv --min 0 --max 10 --missing-rate 0.8
     """
     # Imported here, so that `linbai --help` does not wait for scipy.
-    from backend.cli import simulate_plot, simulate_report, simulate_runs, simulate_scenario
+    from backend.cli.simulate.plot import check, draw
+    from backend.cli.simulate.report import build, show
+    from backend.cli.simulate.runs import play
+    from backend.cli.simulate.scenario import read
 
     if visitors_per_day is not None and not 1e-6 <= visitors_per_day < math.inf:
         raise click.UsageError("--visitors-per-day must be a number above 0")
     if plot:
-        simulate_plot.check(plot)
+        check(plot)
     try:
-        scenario = simulate_scenario.read(options)
-        results = simulate_runs.play(scenario, runs, seed, compare)
+        scenario = read(options)
+        results = play(scenario, runs, seed, compare)
     except ValueError as error:
         raise remote.Failure(str(error)) from error
-    report = simulate_report.build(scenario, results, runs, seed, visitors_per_day)
+    report = build(scenario, results, runs, seed, visitors_per_day)
     if as_json:
         remote.print_json(report)
     else:
-        simulate_report.show(report)
+        show(report)
     if plot:
-        simulate_plot.draw(results, plot)
+        draw(results, plot)

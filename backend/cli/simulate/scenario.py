@@ -22,7 +22,8 @@ from backend.catalog import (
     read_outcomes,
 )
 from backend.catalog.outcomes import MAX_OUTCOMES_BYTES
-from backend.cli.simulate_truth import environment_of, guesses, parse_means
+from backend.cli.options import settings_in
+from backend.cli.simulate.truth import environment_of, guesses, parse_means
 from linbai.problem import Problem
 from linbai.simulation import Environment, Traffic
 
@@ -61,7 +62,7 @@ def read(options: dict[str, Any]) -> Scenario:
     if path:
         with _naming(path):
             data = _contents(path, MAX_CATALOG_BYTES)
-            settings = _settings_in(data)
+            settings = _checked_settings(data)
             column = options["means"] if listed is None else None
             arms, in_column, warnings = _read_arms(data, options, column)
             encoded = encode([arm.get("features") for arm in arms])
@@ -154,13 +155,9 @@ def _read_truth(options: dict[str, Any], ids: list[str], listed: list[float] | N
     return guesses(listed)
 
 
-def _settings_in(data: bytes) -> dict[str, Any]:
+def _checked_settings(data: bytes) -> dict[str, Any]:
     """The settings in a JSON body for POST /experiments, with those of its reward."""
-    try:
-        body = json.loads(data)
-    except (ValueError, RecursionError):
-        return {}
-    if not (isinstance(body, dict) and "arms" in body and isinstance(body.get("reward"), dict)):
+    if not (body := settings_in(data)):
         return {}
     settings = {}
     for source, kinds in ((body, _EXPERIMENT), (body["reward"], _REWARD)):

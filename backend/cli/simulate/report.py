@@ -10,8 +10,8 @@ import numpy as np
 
 from backend.catalog import Notice
 from backend.cli import remote
-from backend.cli.simulate_runs import Results
-from backend.cli.simulate_scenario import Scenario
+from backend.cli.simulate.runs import Results
+from backend.cli.simulate.scenario import Scenario
 from linbai.algorithm import Algorithm
 from linbai.simulation import Spread, Summary
 

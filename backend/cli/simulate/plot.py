@@ -7,7 +7,7 @@ import click
 import numpy as np
 
 from backend.cli import remote
-from backend.cli.simulate_runs import Results
+from backend.cli.simulate.runs import Results
 
 _FORMATS = (".png", ".svg", ".pdf")
 

@@ -8,7 +8,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from threadpoolctl import threadpool_limits
 
 from backend.cli import remote
-from backend.cli.simulate_scenario import Scenario
+from backend.cli.simulate.scenario import Scenario
 from linbai.algorithm import Algorithm
 from linbai.algorithms import build
 from linbai.paper.algorithms import SIMULATION_ONLY, build_paper_algorithm

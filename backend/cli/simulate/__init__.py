@@ -1,0 +1,3 @@
+from backend.cli.simulate.command import simulate
+
+__all__ = ["simulate"]
