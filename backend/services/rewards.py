@@ -116,7 +116,9 @@ class _Record:
         book, entry = _locate(ledger, reward, parts)
         if book is None:
             return lambda: RewardResult(status="ignored")
-        value = _checked_value(book, reward.value)
+        # A webhook's refusal puts the result in doubt, so it is kept for rewards that could count.
+        moot = self._witness is not None and (entry is None or entry.status == "rewarded")
+        value = reward.value if moot else _checked_value(book, reward.value)
         if reward.suggest_next and entry and entry.sticky:
             raise Invalid(
                 "a sticky user has one suggestion for the whole experiment", "suggest_next"

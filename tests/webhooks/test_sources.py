@@ -280,3 +280,12 @@ def test_a_large_order_is_capped_or_warned_of(api, clip):
     else:
         assert answer["status"] == "rejected"
         assert "between 0 and 20" in api.warnings(slug)["rewards_rejected"]
+
+
+def test_a_large_second_order_is_a_duplicate_and_casts_no_doubt(api):
+    slug = api.create(reward=REVENUE | {"max": 20})
+    suggestion = api.suggest(slug)
+    api.reward(suggestion, 15)
+    answer = Sender(api, slug, "stripe").send(stripe_event(suggestion["id"]))
+    api.step()
+    assert (answer["status"], api.warnings(slug)) == ("duplicate", {})
