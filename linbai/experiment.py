@@ -1,17 +1,19 @@
 """An experiment in one process, with no server."""
 
 import json
+import operator
+import warnings
 from collections import deque
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linbai.algorithm import Report
+from linbai.algorithm import Notice, Report
 from linbai.algorithms import build
 from linbai.archive import pack, unpack
-from linbai.arrays import IntArray
+from linbai.arrays import BoolArray, FloatArray, IntArray
 from linbai.phase import Design, Phase
 from linbai.problem import Problem
 from linbai.rewards import Binary, Bounded, Gaussian, RewardModel
@@ -20,6 +22,8 @@ from linbai.tally import Tally
 _KIND, _VERSION = "experiment", 1
 _REWARDS = {kind.__name__: kind for kind in (Gaussian, Binary, Bounded)}
 _ORDER_CHUNK = 1024
+_MOST_AT_ONCE = 1_000_000
+_STALLED_PHASES = 30
 
 
 @dataclass
@@ -31,9 +35,9 @@ class _OpenPhase:
     pending: IntArray
     issued: int = 0
     arms: list[IntArray] = field(default_factory=list)
-    rewards: list[Any] = field(default_factory=list)
+    rewards: list[FloatArray] = field(default_factory=list)
 
-    def collected(self) -> tuple[IntArray, Any]:
+    def collected(self) -> tuple[IntArray, FloatArray]:
         nothing = np.zeros(0, dtype=np.int64)
         return np.concatenate([nothing, *self.arms]), np.concatenate([np.zeros(0), *self.rewards])
 
@@ -43,8 +47,8 @@ class Experiment:
 
     `features` is a K x d matrix, or just the number K for a plain A/B/n test. Arms are the
     indices 0..K-1. Serve `next_phase()` and pass the rewards to `observe`, or use `suggest` and
-    `update` one at a time. Rewards may lag: each answers its arm's oldest open suggestion, so
-    report an arm's rewards in the order suggested, and a missing one as None.
+    `update` one at a time. If rewards lag, keep `phase` with each suggestion and pass it back
+    with the reward. Every suggestion needs an answer: a reward, None, or `expire`.
     """
 
     def __init__(
@@ -72,11 +76,11 @@ class Experiment:
             epsilon=float(epsilon),
             algorithm=algorithm,
             model=model,
-            control=None if control is None else int(control),
+            control=None if control is None else _whole(control, "control"),
             alpha=float(alpha),
         )
         self._algorithm = build(self.problem)
-        self._seed = int(seed)
+        self._seed = _whole(seed, "seed")
         self._open: deque[_OpenPhase] = deque()
         self._upcoming: deque[int] = deque()
         self._phases = self._issued = self._samples = 0
@@ -118,10 +122,20 @@ class Experiment:
         """The number of rewards received."""
         return self._samples
 
+    @property
+    def phase(self) -> int:
+        """The number of the phase that the latest suggestion belongs to."""
+        return self._phases
+
+    @property
+    def pending(self) -> int:
+        """The number of suggestions with no answer yet."""
+        return sum(int(current.pending.sum()) for current in self._open)
+
     def next_phase(self) -> IntArray:
-        """The arms of a whole phase, or of the rest of a begun one, in serving order."""
+        """The arms of a phase in serving order. One of over a million slots comes in parts."""
         current = self._issuing()
-        arms = current.phase.order(current.issued, current.slots)
+        arms = current.phase.order(current.issued, current.issued + _MOST_AT_ONCE)
         self._upcoming.clear()
         current.pending += np.bincount(arms, minlength=self.problem.arm_count)
         current.issued += len(arms)
@@ -140,35 +154,38 @@ class Experiment:
         self._issued += 1
         return arm
 
-    def update(self, arm: int, reward: float | None) -> None:
-        """Answer one suggestion; None leaves it out."""
-        self.observe([arm], [reward])
+    def update(self, arm: int, reward: float | None, phase: int | None = None) -> None:
+        """Answer one suggestion, made in `phase`; None leaves it out."""
+        self.observe([arm], [reward], phase)
 
-    def observe(self, arms: ArrayLike, rewards: Any) -> None:
-        """Answer many suggestions; None leaves one out. On a ValueError nothing is recorded."""
-        shown, given = np.asarray(arms), np.asarray(rewards)
-        if shown.ndim != 1 or shown.shape != given.shape:
-            raise ValueError(
-                f"arms and rewards must be lists of one length: {shown.shape}, {given.shape}"
-            )
+    def observe(self, arms: ArrayLike, rewards: Any, phase: int | None = None) -> None:
+        """Answer many suggestions, all made in `phase`. On a ValueError nothing is recorded.
+
+        A reward that is None or masked is left out. With no `phase`, a reward answers its arm's
+        oldest open suggestion, which is right only if rewards come in the order suggested.
+        """
+        shown, values, arrived = self._checked(arms, rewards)
         if not len(shown):
             return
         count = self.problem.arm_count
-        if shown.dtype.kind not in "iu" or shown.min() < 0 or shown.max() >= count:
-            raise ValueError(f"arms must be whole numbers from 0 to {count - 1}")
-        shown, values = shown.astype(np.int64), given.astype(np.float64)
-        arrived = given != None if given.dtype == object else np.ones(len(shown), np.bool_)  # noqa: E711
-        self.problem.reward.check(values[arrived])
+        phases = [item for item in self._open if phase is None or item.phase.number == phase]
         answers = np.bincount(shown, minlength=count)
-        excess = answers - sum(current.pending for current in self._open)
+        excess = answers - sum(current.pending for current in phases)
         if excess.max() > 0:
-            raise ValueError(f"arm {excess.argmax()} has more rewards than open suggestions")
+            where = "" if phase is None else f" in phase {phase}"
+            raise ValueError(f"arm {excess.argmax()} has more rewards than open suggestions{where}")
+        if len(phases) > 1 and np.max(sum(item.pending[shown] > 0 for item in phases)) > 1:
+            warnings.warn(
+                "This arm has open suggestions in several phases. Pass phase= with each reward: "
+                "unless rewards come in the order suggested, the winner may be wrong.",
+                stacklevel=2,
+            )
 
         # An arm's first rewards go to its oldest phase.
         order = np.argsort(shown, kind="stable")
         turn = np.empty(len(shown), dtype=np.int64)
         turn[order] = np.arange(len(shown)) - (np.cumsum(answers) - answers)[shown[order]]
-        for current in self._open:
+        for current in phases:
             room = current.pending[shown]
             here = (turn >= 0) & (turn < room)
             turn -= room
@@ -179,8 +196,19 @@ class Experiment:
         self._samples += int(arrived.sum())
         self._settle_complete_phases()
 
+    def expire(self, phase: int | None = None, reward: float | None = None) -> None:
+        """Answer every open suggestion up to `phase`, or all of them, with `reward`.
+
+        None leaves them out. Pass 0 where silence means no click or no purchase.
+        """
+        last = self._phases if phase is None else _whole(phase, "phase")
+        for current in [item for item in self._open if item.phase.number <= last]:
+            arms = np.repeat(np.arange(self.problem.arm_count), current.pending)
+            self.observe(arms, np.full(len(arms), reward), current.phase.number)
+
     def withdraw(self, arm: int) -> None:
         """Never suggest or name `arm` again. Its open suggestions still need an answer."""
+        arm = _whole(arm, "arm")
         if not 0 <= arm < self.problem.arm_count:
             raise ValueError(f"arm must be from 0 to {self.problem.arm_count - 1}: {arm}")
         self._adopt(self._algorithm.withdraw(self._state, arm, self._phases + 1))
@@ -191,7 +219,11 @@ class Experiment:
 
     def report(self) -> Report:
         """Estimates, intervals, evidence and warnings, from the settled phases."""
-        return self._algorithm.report(self._state)
+        report = self._algorithm.report(self._state)
+        if len(self._open) < _STALLED_PHASES:
+            return report
+        stalled = Notice("waiting_on_rewards", self._describe_stall())
+        return replace(report, notices=(*report.notices, stalled))
 
     def forecast(self) -> tuple[int, int] | None:
         """A range for the further rewards until the close; None while it is too early to say."""
@@ -239,6 +271,32 @@ class Experiment:
             experiment._open.append(current)
         return experiment
 
+    def _checked(self, arms: ArrayLike, rewards: Any) -> tuple[IntArray, FloatArray, BoolArray]:
+        """The arms, their rewards, and which of those arrived."""
+        shown, given = np.asarray(arms), np.asarray(rewards)
+        if shown.ndim != 1 or shown.shape != given.shape:
+            raise ValueError(
+                f"arms and rewards must be lists of one length: {shown.shape}, {given.shape}"
+            )
+        last = self.problem.arm_count - 1
+        if len(shown) and (shown.dtype.kind not in "iu" or shown.min() < 0 or shown.max() > last):
+            raise ValueError(f"arms must be whole numbers from 0 to {last}")
+        arrived = np.ones(len(given), dtype=np.bool_)
+        if isinstance(rewards, np.ma.MaskedArray):
+            arrived &= ~rewards.mask
+        if given.dtype == object:
+            arrived &= np.array([reward is not None for reward in given], dtype=np.bool_)
+        values = given.astype(np.float64)
+        self.problem.reward.check(values[arrived])
+        return shown.astype(np.int64), values, arrived
+
+    def _describe_stall(self) -> str:
+        oldest = self._open[0]
+        return (
+            f"Phase {oldest.phase.number} still waits for {oldest.pending.sum()} of its rewards, "
+            "so no later phase can count. Answer them, or call expire()."
+        )
+
     def _adopt(self, state: Any) -> None:
         self._state = state
         self._standing = self._algorithm.standing(state)
@@ -253,6 +311,8 @@ class Experiment:
         phase = self._design.open_phase(self._phases + 1, self._issued, self._seed)
         if phase is None:
             raise ValueError(f"{self.problem.algorithm} needs this phase's rewards before the next")
+        if len(self._open) == _STALLED_PHASES:
+            warnings.warn(self._describe_stall(), stacklevel=3)
         self._phases += 1
         pending = np.zeros(self.problem.arm_count, dtype=np.int64)
         self._open.append(_OpenPhase(phase, phase.size, pending))
@@ -266,3 +326,10 @@ class Experiment:
             tally = Tally.of(*oldest.collected(), self.problem.reward)
             self._adopt(self._algorithm.settle(self._state, oldest.phase, tally))
             self._open.popleft()
+
+
+def _whole(value: Any, name: str) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise ValueError(f"{name} must be a whole number: {value!r}") from None

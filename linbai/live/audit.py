@@ -16,8 +16,9 @@ from linbai.live.state import LiveState
 POOR_FIT, GOOD_FIT = 0.001, 0.05
 
 _REWARDS_PER_ARM, _REWARDS_AT_MOST = 5, 2500
-# Under `missing: drop`, an arm that never gets a reward must not hold up the audit for ever.
-_SLOTS_PER_REWARD = 20
+# Under `missing: drop`, an arm that never gets a reward must not hold up the audit for ever. It is
+# silent once other arms' response rate would have brought it this many.
+_SILENT_AFTER = 20
 # An odd arm is one this far above the leader, in standard deviations of the fitted means.
 _ODD_MARGIN = 0.5
 _CLEARED, _SUSPECT = math.log(1 / 10), math.log(10)
@@ -52,10 +53,10 @@ class Audit:
         arms = int(np.count_nonzero(present))
         minimum = min(_REWARDS_PER_ARM * arms, _REWARDS_AT_MOST)
         each = math.ceil(minimum / arms)
-        done = np.maximum(history.count, history.served // _SLOTS_PER_REWARD)
-        owed = np.maximum(each - done, 0) * present
-        # An arm that stays silent cannot be checked at all.
-        others = present & (done == history.count)
+        heard = history.count > 0
+        response_rate = history.count.sum() / max(history.served @ heard, 1)
+        others = present & (heard | (history.served * response_rate < _SILENT_AFTER))
+        owed = np.maximum(each - history.count, 0) * others
         others[leader] = False
 
         fitted = estimates.fitted

@@ -63,7 +63,9 @@ def regress(
     """Weighted least squares, as a step from `guess` in the span: fitted means, and `root`."""
     weighted = points.T * weights
     information = weighted @ points
-    information.flat[:: len(information) + 1] += _RIDGE * information.trace() + 1e-300
+    # The trace is zero when only arms with all-zero features have been observed.
+    size = max(information.trace(), 1e-6 * weights.sum())
+    information.flat[:: len(information) + 1] += _RIDGE * size
     root, _ = dtrtri(dpotrf(information, lower=0, clean=1)[0], lower=0)
     return guess + points @ (root @ (root.T @ (weighted @ (means - guess)))), root
 

@@ -46,6 +46,9 @@ def plan(setting: Setting, state: LiveState) -> Design:
 
 def _design(state: LiveState, rewards: FloatArray, required: IntArray, min_slots: int) -> Design:
     """`rewards` is how many more each arm is thought to need."""
+    if not 0 < rewards.sum() < np.inf:
+        # Live traffic needs some design, and an even split is always a valid one.
+        rewards = (~state.withdrawn).astype(np.float64)
     growth = _STEP * rewards.sum() / state.history.count.sum()
     optional = rewards > 0
     arms = np.flatnonzero(optional)

@@ -67,7 +67,12 @@ def withdraw(setting: Setting, state: LiveState, arm: int, next_phase: int) -> L
         decided_at=0.0,
         closed_reason="withdrawn" if over else "",
     )
-    return choose_leaders(setting, state) if over or state.history.count.any() else state
+    if over:
+        return choose_leaders(setting, state)
+    only_twins = len(np.unique(setting.twin_group[~withdrawn])) == 1
+    if state.history.count.any() or (only_twins and setting.model == "linear"):
+        return _close_if_decided(setting, choose_leaders(setting, state))
+    return state
 
 
 def choose_leaders(setting: Setting, state: LiveState) -> LiveState:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks import instances
-from linbai.simulation import ClickRates, GaussianMeans, run, simulate
+from linbai.simulation import ClickRates, GaussianMeans, Traffic, run, simulate
 from tests.support.data import shared_data
 from tests.support.live import algorithm_for
 
@@ -31,14 +31,23 @@ def test_auto_sees_every_arm_five_times_before_it_trusts_the_features():
     assert result.pulls.min() >= 5
 
 
-def test_auto_finds_one_odd_arm_that_linear_misses():
+@pytest.mark.parametrize("missing", [0, 0.97])
+def test_auto_finds_one_odd_arm_that_linear_misses(missing):
     features = instances.factorial(3, 3, 4)
     means = features @ [0, 0.1, 0.2, 0, 0.1, 0.2, 0, 0.1, 0.2, 0.3]
     means[13] = 1.0
     environment = GaussianMeans(means)
-    assert simulate(algorithm_for(features, environment), environment, runs=10).errors <= 1
+    auto, traffic = algorithm_for(features, environment), Traffic(missing=missing)
+    assert simulate(auto, environment, runs=10, traffic=traffic).errors <= 1
     trusting = algorithm_for(features, environment, model="linear")
     assert simulate(trusting, environment, runs=10).errors >= 7
+
+
+def test_an_arm_that_never_responds_does_not_hold_up_the_audit():
+    features = np.column_stack([np.ones(6), np.arange(6)])
+    environment, silent = GaussianMeans(np.arange(6)), Traffic(missing=[1 - 1e-12, 0, 0, 0, 0, 0])
+    algorithm = algorithm_for(features, environment)
+    assert run(algorithm, environment, traffic=silent, max_suggestions=2000).winner == 5
 
 
 def test_direct_comparison_of_many_arms_builds_no_square_matrix():

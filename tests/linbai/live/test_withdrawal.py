@@ -93,12 +93,19 @@ def test_the_best_that_remains_wins_and_the_withdrawn_arm_is_never_served(settin
     assert 4 not in served
 
 
-@pytest.mark.parametrize("model", ["auto", "linear"])
-def test_an_arm_of_all_zero_features_can_be_all_that_a_design_has_left(model):
-    environment = GaussianMeans([0, 0, 1])
-    algorithm = algorithm_for(np.array([[0.0], [0], [1]]), environment, model=model)
-    state = algorithm.withdraw(algorithm.start(), 2, 1)
-    assert algorithm.plan(state).shares(3).tolist() == [0.5, 0.5, 0]
+@pytest.mark.parametrize("settled", [False, True])
+@pytest.mark.parametrize("twin", [[1.0, 0], [0.0, 0]])
+def test_when_only_twins_remain_linear_closes_and_auto_compares_them(twin, settled):
+    environment, slots = GaussianMeans([0, 0, 1]), np.full(3, 2)
+    tally = environment.draw(slots, np.random.default_rng(0))
+    for model, reason in [("linear", "identical_features"), ("auto", None)]:
+        algorithm = algorithm_for(np.array([twin, twin, [0, 1]]), environment, model=model)
+        state = algorithm.start()
+        if settled:
+            state = algorithm.settle(state, Phase(1, np.arange(3), slots, 0), tally)
+        state = algorithm.withdraw(state, 2, 2)
+        assert algorithm.standing(state).closed_reason == reason
+    assert algorithm.plan(state).shares(3) == pytest.approx([0.5, 0.5, 0])
 
 
 @pytest.mark.parametrize("model", ["auto", "linear", "direct"])
