@@ -99,7 +99,12 @@ def fit_p_value(setting: Setting, history: History, estimates: Estimates) -> flo
         return 1.0
     count, mean, fitted = history.count[seen], history.mean[seen], estimates.fitted[seen]
     noise = estimates.noise
-    variance = noise.variance(setting, fitted)
+    plausible = fitted
+    if setting.bounded:
+        # A rate fitted too low by chance would make an ordinary click look impossible.
+        error = np.sqrt(squared_lengths(setting.points[seen] @ estimates.root))
+        plausible = fitted + np.minimum(np.maximum(noise.level - fitted, -error), error)
+    variance = noise.variance(setting, plausible)
     squared = count * np.square(mean - fitted) / variance
     worst = int((squared * (mean > fitted)).argmax())
     highest = squared[worst] * (mean[worst] > fitted[worst])
@@ -109,7 +114,7 @@ def fit_p_value(setting: Setting, history: History, estimates: Estimates) -> flo
     if setting.bounded:
         kurtosis = np.maximum((noise.dispersion * setting.unit) ** 2 / variance - 6, 0)
         spread += (kurtosis / count).sum() / (2 * len(seen))
-        shares = (np.array([mean[worst], fitted[worst]]) - setting.low) / setting.unit
+        shares = (np.array([mean[worst], plausible[worst]]) - setting.low) / setting.unit
         own, fit = np.minimum(np.maximum(shares, 1e-12), 1 - 1e-12)
         deviance = 2 * count[worst] * (rel_entr(own, fit) + rel_entr(1 - own, 1 - fit))
         highest = min(highest, max(0.0, deviance) / noise.dispersion)

@@ -10,14 +10,19 @@ from linbai.live.setting import Setting
 
 # In standard errors: a first shift of all arms must be beyond doubt, later ones need not be.
 _FIRST_SHIFT, _LATER_SHIFT = 4.5, 2.5
+# With fewer expected clicks than this, the normal approximation means nothing.
+_FEWEST_CLICKS = 6
 
 
 def baseline_shift(
     setting: Setting, history: History, earlier: Estimates, observed: Observed
 ) -> float:
     """How far this phase's rewards lie from what earlier ones predict; 0 unless that is clear."""
-    arms = np.flatnonzero(history.count * observed.count)
-    if not len(arms) or not (setting.has_intercept or setting.model == "direct"):
+    fewest = _FEWEST_CLICKS * earlier.noise.rewards_per_click(setting)
+    arms = np.flatnonzero((history.count > fewest) & (observed.count > 0))
+    if not len(arms) or observed.count[arms].sum() < fewest:
+        return 0.0
+    if not (setting.has_intercept or setting.model == "direct"):
         return 0.0
     before, now = history.count[arms], observed.count[arms]
     pooled = (history.mean[arms] * before + observed.total[arms]) / (before + now)
@@ -28,12 +33,6 @@ def baseline_shift(
         expected, doubt = earlier.shrunk[arms], earlier.shrunk_variance[arms]
     weight = 1 / (variance / now + doubt)
     total = weight.sum()
-    if (
-        setting.bounded
-        and total * np.square(variance.mean() / setting.unit) < 6 * earlier.noise.dispersion**2
-    ):
-        # Fewer than about six clicks were expected: too few for the normal approximation.
-        return 0.0
     shift = weight @ (observed.total[arms] / now - expected) / total
     # Arms are served for looking good, so they all fall back together. That is no drift, and it
     # does not average out over arms: allow each its whole standard error.

@@ -94,7 +94,9 @@ def _shrink(
     setting: Setting, history: History, noise: Noise, previous: FloatArray, misfit: float
 ) -> tuple[FloatArray, FloatArray, float]:
     """Empirical Bayes, with one moment step for `misfit` each phase."""
-    precision = history.count / noise.variance(setting, previous)
+    precision = history.count / noise.variance(
+        setting, noise.steadied(setting, previous, history.count)
+    )
     weights = precision / (1 + precision * misfit)
     total, observed = weights.sum(), int(np.count_nonzero(weights))
     if setting.has_features and 2 * setting.rank <= observed:

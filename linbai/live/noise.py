@@ -7,6 +7,8 @@ import numpy as np
 from linbai.arrays import FloatArray
 from linbai.live.setting import Setting
 
+_STEADY_CLICKS = 20
+
 
 @dataclass(frozen=True)
 class Noise:
@@ -26,6 +28,24 @@ class Noise:
         most = setting.high - 0.25 * (setting.high - self.level)
         means = np.minimum(np.maximum(means, least), most)
         return self.dispersion * (means - setting.low) * (setting.high - means)
+
+    def rewards_per_click(self, setting: Setting) -> float:
+        """How skewed rewards are: for rare clicks, 1 / their rate. 0 with no range."""
+        if not setting.bounded:
+            return 0.0
+        share = (self.level - setting.low) / setting.unit
+        return self.dispersion / (share * (1 - share))
+
+    def steadied(self, setting: Setting, means: FloatArray, count: FloatArray) -> FloatArray:
+        """Means to take variances from, kept near `level` until an arm has many clicks' worth.
+
+        Weighting an arm by its own few rewards would favour those with no click, and drag every
+        fit toward zero.
+        """
+        if not setting.bounded:
+            return means
+        trust = count / (count + _STEADY_CLICKS * self.rewards_per_click(setting))
+        return self.level + trust * (means - self.level)
 
     def priced(self, setting: Setting, means: FloatArray) -> FloatArray:
         """The variance that a bet pays for: a declared sigma counts whatever is observed."""

@@ -64,7 +64,10 @@ def _width(setting: Setting, rewards: FloatArray) -> FloatArray:
 
 def _through_features(setting: Setting, state: LiveState) -> tuple[FloatArray, Interval, Interval]:
     history, noise, points = state.history, state.estimates.noise, setting.points
-    variance = noise.priced(setting, state.means)
+    means = (
+        state.means if state.linear_in_use else noise.steadied(setting, state.means, history.count)
+    )
+    variance = noise.priced(setting, means)
     weights = history.count / variance
     information = Information.of(points, weights)
     origin = noise.level * setting.has_intercept
@@ -78,10 +81,10 @@ def _through_features(setting: Setting, state: LiveState) -> tuple[FloatArray, I
         half = np.sqrt(error) * _width(setting, worth)
         return centre, centre - half, centre + half
 
-    means, control = interval(points, origin), setting.problem.control
+    fitted, control = interval(points, origin), setting.problem.control
     unknown = np.full(setting.arm_count, np.nan)
     lifts = (unknown,) * 3 if control is None else interval(points - points[control], 0.0)
-    return np.clip(means[0], setting.low, setting.high), means, lifts
+    return np.clip(fitted[0], setting.low, setting.high), fitted, lifts
 
 
 def _from_own_rewards(setting: Setting, state: LiveState) -> tuple[Interval, Interval]:

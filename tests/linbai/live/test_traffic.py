@@ -170,3 +170,13 @@ def test_audited_arms_that_fall_back_together_are_not_taken_for_drift():
     last = steps(instance.algorithm(), instance.environment, seed=1)[-1]
     assert not last.state.history.drifting
     assert last.standing.model_in_use == "linear"
+
+
+def test_many_arms_with_a_few_clicks_each_are_not_dragged_toward_zero():
+    environment = ClickRates(np.full(2500, 0.1))
+    algorithm = algorithm_for(random_linear(2500, 40, seed=3).features, environment)
+    last = steps(algorithm, environment, seed=1, max_suggestions=13_000)[-1]
+    report = algorithm.report(last.state)
+    assert report.predicted.mean() == pytest.approx(0.1, abs=0.01)
+    assert last.state.estimates.shrunk.mean() == pytest.approx(0.1, abs=0.01)
+    assert not report.notices
