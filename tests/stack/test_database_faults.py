@@ -11,8 +11,9 @@ import psycopg
 import pytest
 
 from backend.errors import Unavailable
-from backend.storage import postgresql
+from backend.storage import postgresql, sqlite
 from backend.storage.database import Database
+from tests.support.api import LocalApi
 from tests.support.crowd import Crowd
 from tests.support.postgres import Postgres
 from tests.support.processes import Process, run_linbai
@@ -99,10 +100,10 @@ def freeze():
     print("frozen", flush=True)
     os.kill(os.getpid(), signal.SIGSTOP)
 
-url, slug, moment = sys.argv[1:]
+url, moment = sys.argv[1:]
 with Database(url).write() as connection:
     driver = connection.connection.driver_connection
-    driver.execute("UPDATE experiments SET name = 'Never committed' WHERE slug = %s", [slug])
+    driver.execute("UPDATE experiments SET name = 'Never committed'")
     if moment == "within a batch":
         with driver.pipeline():
             driver.execute("SELECT 1").fetchall()
@@ -116,7 +117,7 @@ with Database(url).write() as connection:
 def test_a_frozen_process_loses_its_lock(stack, moment):
     api = stack.web().api
     slug = api.create()
-    command = [sys.executable, "-c", FREEZES_WITH_THE_LOCK, stack.database_url, slug, moment]
+    command = [sys.executable, "-c", FREEZES_WITH_THE_LOCK, stack.database_url, moment]
     frozen = stack.own(Process(command, os.environ))
     eventually(lambda: "frozen" in frozen.output)
 
@@ -124,6 +125,19 @@ def test_a_frozen_process_loses_its_lock(stack, moment):
     eventually(lambda: frozen.thaw() or frozen.process.poll() is not None)
     assert "backend.errors.Unavailable" in frozen.output
     assert api.experiment(slug)["name"] == "Test"
+
+
+def test_on_sqlite_a_frozen_writer_means_503_until_it_is_killed(sqlite_url, monkeypatch):
+    monkeypatch.setattr(sqlite, "LOCK_SECONDS", 0.2)
+    with closing(LocalApi(sqlite_url)) as api, Stack(sqlite_url, with_redis=False) as stack:
+        slug = api.create()
+        command = [sys.executable, "-c", FREEZES_WITH_THE_LOCK, sqlite_url, "at once"]
+        frozen = stack.own(Process(command, os.environ))
+        eventually(lambda: "frozen" in frozen.output)
+        assert_unavailable(api.post(f"/experiments/{slug}/suggestions", json={}))
+        frozen.kill()
+        assert api.suggest(slug)["counted"]
+        assert api.experiment(slug)["name"] == "Test"
 
 
 def test_a_restart_while_idle_fails_no_request(own_postgres):

@@ -64,8 +64,7 @@ def start_together(empty_database_url):
 
 
 def test_processes_may_start_together_on_an_empty_database(empty_database_url, start_together):
-    ports = [free_port()]
-    ports.append(eventually(lambda: (port := free_port()) not in ports and port))
+    ports = [free_port(), free_port()]
     webs = [["serve", "--port", str(port)] for port in ports]
     if empty_database_url.startswith("sqlite"):
         started = start_together(*webs, ["worker"])
