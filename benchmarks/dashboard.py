@@ -6,6 +6,7 @@ The data is made up, and goes in through the service. Filling takes minutes, so 
 """
 
 import argparse
+import re
 import statistics
 import tempfile
 import threading
@@ -39,7 +40,7 @@ CASES = {
     "many-arms-direct": (10_000, 0, "direct", 50_000),
 }
 REPEATS = 15
-WATCHERS, SITE_THREADS, ROUNDS, ROUND_SECONDS = 20, 4, 6, 6
+WATCHERS, SITE_THREADS, ROUNDS, ROUND_SECONDS = 20, 4, 8, 8
 
 
 def fill(service: Service) -> None:
@@ -112,17 +113,26 @@ def time_suggestions(server: DemoServer) -> None:
             over.set()
         return [took for job in running for took in job.result()]
 
+    def server_cpu_ms() -> float:
+        reported = re.search(r"^process_cpu_seconds_total (.+)", site.get("/metrics").text, re.M)
+        return 1000 * float(reported[1]) if reported else np.nan  # only Linux reports it
+
     play([suggest, watch])  # warms the server up
     rounds: dict[int, list[list[float]]] = {0: [], WATCHERS: []}
+    cpu_ms = dict.fromkeys(rounds, 0.0)
     for turn in range(ROUNDS):
         for watchers in sorted(rounds, reverse=bool(turn % 2)):
+            before = server_cpu_ms()
             rounds[watchers].append(play([suggest] * SITE_THREADS + [watch] * watchers))
-    print(f"\n{'Watchers':>8} {'a second':>9} {'range':>10} {'median ms':>10} {'99% ms':>7}")
+            cpu_ms[watchers] += server_cpu_ms() - before
+    print("\nWatchers  a second      range  median ms  99% ms  server CPU ms each")
     for watchers, played in rounds.items():
         rates = [len(took) / ROUND_SECONDS for took in played]
         median, tail = np.quantile(np.concatenate(played), [0.5, 0.99])
         spread = f"{min(rates):.0f}-{max(rates):.0f}"
-        print(f"{watchers:8} {np.mean(rates):9.0f} {spread:>10} {median:10.1f} {tail:7.1f}")
+        cpu = cpu_ms[watchers] / sum(map(len, played))
+        latency = f"{median:10.1f} {tail:7.1f}"
+        print(f"{watchers:8} {np.mean(rates):9.0f} {spread:>10} {latency} {cpu:19.2f}")
     alone, watched = (sum(map(len, played)) for played in rounds.values())
     print(f"Suggestions while watched, to those while not: {watched / alone:.2f}")
 

@@ -212,6 +212,16 @@ def test_features_are_worth_what_made_the_rewards(api):
     assert effects == pytest.approx(expected | {"price": -1, "sale=true": 0.75}, abs=1e-9)
 
 
+def test_features_that_do_nothing_are_not_drawn_as_real(site, admin):
+    rng = np.random.default_rng(0)
+    site.create([{"id": n, "features": [*rng.normal(size=80), 1]} for n in range(300)])
+    site.play_batch("test", lambda arm: rng.uniform(0, 10), 900)
+    effects = overview_of(site).features.effects
+    assert len(effects) == 80
+    assert all(abs(effect.size) < effect.margin for effect in effects)
+    assert admin.open(RESULTS).html.count(" unclear") == 10
+
+
 def test_features_that_cannot_be_told_apart_get_no_worth(site, admin):
     site.create([{"id": str(n), "features": {"cm": n, "mm": 10 * n}} for n in range(5)])
     site.play_batch("test", int, 30)

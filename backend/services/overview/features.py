@@ -16,7 +16,7 @@ from linbai.geometry import Information, squared_lengths
 
 MOST_COLUMNS = 300  # the fit is cubic in them
 _MOST_POINTS = 120
-_LEVEL = 0.95
+_ERROR_RATE = 0.05  # shared between the effects, or among many some would look real by chance
 _OUTSIDE_SPAN = 1e-6
 
 
@@ -49,7 +49,7 @@ class Fitted:
 class Features:
     effects: list[Effect] | None  # clearest first; None for more than MOST_COLUMNS
     entangled: int  # columns whose worth the observations cannot separate from the others'
-    fitted: list[Fitted]  # of the most observed arms
+    fitted: list[Fitted]  # of the leader and the most observed arms
 
 
 class _Contrast(NamedTuple):
@@ -94,9 +94,9 @@ def _effects(
     freedom = len(counts) - information.rank
     scatter = float(counts @ np.square(means - points @ theta))
     margins = np.zeros(len(sizes))
-    if freedom > 0:
+    if freedom > 0 and known.any():
         errors = np.sqrt(squared_lengths(contrasts @ information.root) * scatter / freedom)
-        margins = stdtrit(freedom, (1 + _LEVEL) / 2) * errors
+        margins = stdtrit(freedom, 1 - _ERROR_RATE / (2 * known.sum())) * errors
     effects = []
     for row in np.argsort(margins / 2 - np.abs(sizes), kind="stable"):
         if known[row]:
@@ -109,7 +109,9 @@ def _effects(
 def _contrasts(matrix: FloatArray, columns: list[EncodedColumn]) -> dict[int, _Contrast]:
     """By column. A category's levels add up to the intercept, so only differences mean anything."""
     identity, shares = np.eye(len(columns)), matrix.mean(axis=0)
-    varying = np.flatnonzero(np.ptp(matrix, axis=0)).tolist()
+    low, high = matrix.min(axis=0), matrix.max(axis=0)
+    has_two_values = np.all((matrix == low) | (matrix == high), axis=0)
+    varying = np.flatnonzero(high > low).tolist()
     contrasts = {index: _Contrast(identity[index]) for index in varying}
     levels: defaultdict[str, list[int]] = defaultdict(list)
     for index in varying:
@@ -117,7 +119,8 @@ def _contrasts(matrix: FloatArray, columns: list[EncodedColumn]) -> dict[int, _C
         if column.kind == "category":
             levels[column.feature].append(index)
         elif column.kind == "number":
-            step = _step(matrix[:, index], column)
+            gap = float(high[index] - low[index]) * column.scale
+            step = gap if has_two_values[index] else float(f"{column.scale:.1g}")
             contrasts[index] = _Contrast(identity[index] * (step / column.scale), step=step)
     for own in levels.values():  # a lone level marks where a number is missing, and stays as it is
         if len(own) == 2 and columns[own[1]].level is not None:
@@ -130,18 +133,11 @@ def _contrasts(matrix: FloatArray, columns: list[EncodedColumn]) -> dict[int, _C
     return contrasts
 
 
-def _step(values: FloatArray, column: EncodedColumn) -> float:
-    """The gap between a number's two values, or else its standard deviation, made round."""
-    low, high = values.min(), values.max()
-    if np.all((values == low) | (values == high)):
-        return float((high - low) * column.scale)
-    return float(f"{column.scale:.1g}")
-
-
 def _fitted(connection: Connection, field: Field) -> list[Fitted]:
     predicted = field.report["predicted"]
     counts = field.observations * np.isfinite(predicted)
-    shown = [int(arm) for arm in np.argsort(-counts, kind="stable")[:_MOST_POINTS] if counts[arm]]
+    order = np.lexsort((-counts, np.arange(len(counts)) != field.experiment.leader))
+    shown = [int(arm) for arm in order[:_MOST_POINTS] if counts[arm]]
     names = field.names(connection, shown)
     return [
         Fitted(
