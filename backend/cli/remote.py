@@ -144,6 +144,8 @@ def verdict(experiment: Experiment) -> str:
     claim = "is the best arm"
     if experiment["epsilon"]:
         claim = f"is within {experiment['epsilon']:g} of the best arm"
+    if experiment["arms_withdrawn"]:
+        claim += " not withdrawn"
     if reason == "identical_features":
         claim += ", level with the other arms left, whose features are the same"
     chance = f"{100 * experiment['error_bound']:.3g}%"

@@ -29,7 +29,7 @@ class Verdict:
     condition: str | None = None
 
 
-def verdict_of(experiment: Experiment, has_withdrawals: bool) -> Verdict:
+def verdict_of(experiment: Experiment) -> Verdict:
     if experiment.status != "closed":
         return _open(experiment)
     if not experiment.certified:
@@ -37,7 +37,7 @@ def verdict_of(experiment: Experiment, has_withdrawals: bool) -> Verdict:
     # Any further condition says that something went wrong.
     if experiment.condition not in (None, LINEAR_CONDITION):
         return _doubted(experiment)
-    return _won(experiment, has_withdrawals)
+    return _won(experiment)
 
 
 def _open(experiment: Experiment) -> Verdict:
@@ -65,7 +65,7 @@ def _open(experiment: Experiment) -> Verdict:
     )
 
 
-def _won(experiment: Experiment, has_withdrawals: bool) -> Verdict:
+def _won(experiment: Experiment) -> Verdict:
     best, brief = _best(experiment), _sure(experiment)
     if experiment.condition:
         brief += ", if rewards are linear in the features"
@@ -73,7 +73,7 @@ def _won(experiment: Experiment, has_withdrawals: bool) -> Verdict:
         brief = f"{best.capitalize()}; {brief}"
     elif experiment.closed_reason == "identical_features":
         best, brief = "tied for the best", f"Tied; {brief}"
-    if has_withdrawals:
+    if experiment.arms_withdrawn:
         best, brief = f"{best} of the arms not withdrawn", f"{brief}; withdrawn arms aside"
     return Verdict(
         tone="won",

@@ -269,6 +269,7 @@ class Experiment(BaseModel):
     model_in_use: ModelInUse
     arms_total: int
     arms_active: int
+    arms_withdrawn: int = Field(description="A result covers only the other arms")
     dimension: int
     phase: int
     counts: Counts

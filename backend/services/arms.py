@@ -9,7 +9,7 @@ from backend.schemas.base import Page, PageQuery
 from backend.schemas.results import Arm, Interval, Lift
 from backend.services.checkpoints import read_report
 from backend.services.context import Service
-from backend.services.lookup import ExperimentRow, find, page_of
+from backend.services.lookup import ExperimentRow, find, find_arm, page_of
 from backend.storage.bulk import AnyRow
 from backend.storage.tables import arms
 from linbai.arrays import FloatArray
@@ -30,6 +30,13 @@ def list_arms(service: Service, reference: str, query: PageQuery) -> Page[Arm]:
     return page_of(
         rows, query.limit, "position", lambda shown: describe_arms(experiment, report, shown)
     )
+
+
+def get_arm_label(service: Service, reference: str, arm_id: str) -> tuple[str, str]:
+    """An arm's name and status."""
+    with service.database.read() as connection:
+        arm = find_arm(connection, find(connection, reference).id, arm_id, "arm_id")
+    return arm.name, arm.status
 
 
 def describe_arms(

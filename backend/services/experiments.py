@@ -115,6 +115,7 @@ def _describe(
         model_in_use=row.model_in_use,
         arms_total=row.arms_total,
         arms_active=row.arms_active,
+        arms_withdrawn=row.arms_withdrawn,
         dimension=row.dimension,
         phase=row.phase,
         counts=Counts(

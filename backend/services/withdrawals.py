@@ -57,6 +57,7 @@ def _withdraw(
         values = _while_open(connection, experiment, algorithm, position, withdrawn, now)
         # What `linbai verify` needs to repeat this at the same point.
         replay = {"settled_phases": experiment.settled_phases, "next_phase": experiment.phase + 1}
+    values["arms_withdrawn"] = int(withdrawn.sum())
     decide(connection, experiment, due_at=due_now(experiment, now), **values)
     record_event(
         connection, experiment.id, now, "withdrawn", arm_id=arm_id, position=position, **replay

@@ -87,6 +87,7 @@ experiments = Table(
     Column("default_arm", Integer, nullable=False),  # what an uncounted suggestion shows
     Column("model_in_use", Text, nullable=False),
     Column("arms_active", Integer, nullable=False),
+    _counter("arms_withdrawn"),
     Column("error_bound", Double, nullable=False),
     _counter("settled_phases"),
     Column("warnings", JSON, nullable=False),

@@ -87,6 +87,7 @@ class Experiment(TypedDict):
     model_in_use: str
     arms_total: int
     arms_active: int
+    arms_withdrawn: int
     dimension: int
     phase: int
     counts: Counts

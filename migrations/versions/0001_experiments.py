@@ -43,6 +43,7 @@ def upgrade() -> None:
         sa.Column("default_arm", sa.Integer(), nullable=False),
         sa.Column("model_in_use", sa.Text(), nullable=False),
         sa.Column("arms_active", sa.Integer(), nullable=False),
+        sa.Column("arms_withdrawn", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("error_bound", sa.Double(), nullable=False),
         sa.Column("settled_phases", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("warnings", sa.JSON(), nullable=False),

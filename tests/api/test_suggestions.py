@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from backend.cli.remote import verdict
 from backend.services.verification import verify
 
 UNIT_NOISE = {"type": "gaussian", "sigma": 1}
@@ -92,7 +93,8 @@ def test_withdrawing_a_contender_brings_back_the_arms_that_it_beat(api):
     assert api.act(slug, "withdrawals", arm_id="a")["arms_active"] == 3
     api.act(slug, "withdrawals", arm_id="b")
     closed = api.play(slug, means.get)
-    assert closed["winner"] == "c"
+    assert (closed["winner"], closed["arms_withdrawn"]) == ("c", 2)
+    assert "the best arm not withdrawn" in verdict(closed)
     assert closed["error_bound"] > closed["delta"]
     assert "evidence_restarted" in api.warnings(slug)
     assert verify(api.service, slug).agrees

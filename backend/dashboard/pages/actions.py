@@ -8,10 +8,10 @@ from backend.dashboard.forms import checked
 from backend.dashboard.rendering import render_page
 from backend.schemas.experiments import Experiment, StopRequest, WithdrawalRequest
 from backend.services import deletion, lifecycle, withdrawals
+from backend.services.arms import get_arm_label
 from backend.services.experiments import get_experiment
 from backend.services.overview import get_overview
 from backend.services.overview.leaderboard import LeaderboardQuery
-from backend.services.overview.withdrawn import get_arm_label
 
 pages = Blueprint("actions", __name__, url_prefix="/experiments/<reference>")
 pages.before_request(require_admin)

@@ -19,7 +19,6 @@ from backend.services.experiments import get_experiment, list_experiments
 from backend.services.export import export_csv
 from backend.services.overview import Overview, get_overview
 from backend.services.overview.leaderboard import LeaderboardQuery
-from backend.services.overview.withdrawn import with_withdrawals
 from backend.services.state import get_state
 
 pages = Blueprint("experiments", __name__)
@@ -33,10 +32,7 @@ def index() -> Response:
 
     def load() -> dict[str, Any]:
         page, moment = list_experiments(service(), query), now()
-        reduced = with_withdrawals(service(), [one.id for one in page.items])
-        rows = [
-            (one, verdict_of(one, one.id in reduced), ending_of(one, moment)) for one in page.items
-        ]
+        rows = [(one, verdict_of(one), ending_of(one, moment)) for one in page.items]
         is_first_run = not (rows or query.status or query.search or query.cursor)
         return {"query": query, "rows": rows, "older": page.next_cursor, "is_empty": is_first_run}
 
@@ -87,8 +83,7 @@ def _download(response: Response, filename: str) -> Response:
 
 
 def _heading(experiment: Experiment) -> dict[str, Any]:
-    has_withdrawals = bool(with_withdrawals(service(), [experiment.id]))
-    return {"experiment": experiment, "verdict": verdict_of(experiment, has_withdrawals)}
+    return {"experiment": experiment, "verdict": verdict_of(experiment)}
 
 
 def _results(overview: Overview) -> dict[str, Any]:
