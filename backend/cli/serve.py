@@ -1,7 +1,9 @@
+import errno
 import gc
 import multiprocessing
 import os
 import socket
+import sys
 import threading
 from collections.abc import Callable
 from ipaddress import ip_address
@@ -16,6 +18,7 @@ from threadpoolctl import threadpool_limits
 from backend.app import start_web_process
 from backend.cli.local import local_service
 from backend.logs import configure_logging
+from backend.services.context import Service
 from backend.services.sessions import sign_in_link
 from backend.settings import Settings
 from backend.worker.broker import check_redis_url
@@ -39,12 +42,8 @@ def serve(host: str, port: int) -> None:
     shown_host = f"[{host}]" if ":" in host else host
     url = f"http://{shown_host}:{port}"
     with local_service() as service:
-        if first_key := service.keys.create_first_admin():
-            click.echo(f"Your admin key, shown only this once: {first_key}")
-            own_url = f"http://localhost:{port}" if ip_address(address).is_unspecified else url
-            public_url = str(service.settings.public_url or own_url).rstrip("/")
-            link = sign_in_link(service.database, first_key, public_url, service.clock())
-            click.echo(f"This link signs in to the dashboard once, within an hour: {link}")
+        own_url = f"http://localhost:{port}" if ip_address(address).is_unspecified else url
+        _say_how_to_sign_in(service, str(service.settings.public_url or own_url).rstrip("/"))
     click.echo(f"Serving on {url}")
     Server(
         "linbai",
@@ -57,13 +56,30 @@ def serve(host: str, port: int) -> None:
     ).serve(target_loader=_load_app, wrap_loader=False)
 
 
+def _say_how_to_sign_in(service: Service, url: str) -> None:
+    if key := service.keys.create_first_admin():
+        click.echo(f"Your admin key, shown only this once: {key}")
+    elif configured := service.settings.admin_key:
+        click.echo("Your admin key is the value of LINBAI_ADMIN_KEY.")
+        if sys.stdout.isatty():  # whoever reads a log must not get in
+            key = configured.get_secret_value()
+    else:
+        click.echo("For another admin key, run: linbai keys create --role admin")
+    if key:
+        link = sign_in_link(service.database, key, url, service.clock())
+        click.echo(f"This link signs in to the dashboard once, within an hour: {link}")
+
+
 def _free_address(host: str, port: int) -> str:
     """Granian sets SO_REUSEPORT, so a second server would silently take half of the requests."""
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         socket.create_server(address, family=family).close()
     except OSError as error:
-        raise click.ClickException(f"Cannot listen on {host}:{port}: {error.strerror}") from error
+        cause = error.strerror
+        if error.errno == errno.EADDRINUSE:
+            cause = "it is already in use. Stop the other server, or choose another --port."
+        raise click.ClickException(f"Cannot listen on {host}:{port}: {cause}") from error
     return str(address[0])
 
 
