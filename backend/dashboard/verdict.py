@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from backend.dashboard.formats import Units, confidence, plural
+from backend.dashboard.formats import Units, confidence, number, plural
 from backend.schemas.experiments import Experiment
 from backend.services.conditions import LINEAR_CONDITION
 
@@ -97,6 +97,9 @@ def _grounds(experiment: Experiment) -> str:
         grounds += " Arms were compared on their own rewards, with no assumption about features."
     if experiment.reward.missing == "drop" and experiment.counts.expired:
         grounds += " Visitors who sent no reward were left out."
+    if experiment.reward.clip and experiment.reward.max is not None:
+        cap = number(experiment.reward.max, 12)
+        grounds += f" Any reward above {cap} counted as {cap}."
     return grounds
 
 

@@ -75,6 +75,12 @@ def test_a_tolerance_is_named(site, admin):
     assert "Within 1.5 of the best" in admin.open("/").text
 
 
+def test_a_winner_on_capped_revenue_names_the_cap(site, admin):
+    site.create(reward={"type": "bounded", "min": 0, "max": 50, "clip": True, "missing": "zero"})
+    assert site.play("test", {"a": 5, "b": 45, "c": 10}.get)["winner"] == "b"
+    assert "Any reward above 50 counted as 50." in admin.open(RESULTS).part("verdict")
+
+
 def test_a_withdrawal_lowers_the_confidence_and_narrows_the_claim(site, admin):
     site.create()
     play_until_one_leads(site, clear())
@@ -226,6 +232,15 @@ def test_features_that_cannot_be_told_apart_get_no_worth(site, admin):
     site.create([{"id": str(n), "features": {"cm": n, "mm": 10 * n}} for n in range(5)])
     site.play_batch("test", int, 30)
     assert "cannot tell one feature from another" in admin.open(RESULTS).part("worth")
+
+
+@pytest.mark.parametrize(("arms", "can_be_checked"), [(2, False), (6, True)])
+def test_a_fit_that_cannot_fail_is_not_offered_as_a_check(site, admin, arms, can_be_checked):
+    site.create(SIZED[:arms])
+    site.play_batch("test", by_size(), 30)
+    page = admin.open(RESULTS)
+    assert ("Yes, if arms sit near" in page.part("fit")) == can_be_checked
+    assert ("95% ranges" in page.part("worth")) == can_be_checked
 
 
 def test_the_traffic_chart_adds_up_and_explains_losing_arms(site, admin):

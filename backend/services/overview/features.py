@@ -49,6 +49,7 @@ class Fitted:
 class Features:
     effects: list[Effect] | None  # clearest first; None for more than MOST_COLUMNS
     entangled: int  # columns whose worth the observations cannot separate from the others'
+    is_saturated: bool  # too few arms for the features, which could then fit any rewards
     fitted: list[Fitted]  # of the leader and the most observed arms
 
 
@@ -61,9 +62,9 @@ class _Contrast(NamedTuple):
 def read_features(connection: Connection, field: Field, matrix: FloatArray) -> Features:
     fitted = _fitted(connection, field)
     if matrix.shape[1] > MOST_COLUMNS:
-        return Features(None, 0, fitted)
+        return Features(None, 0, matrix.shape[1] >= np.count_nonzero(field.observations), fitted)
     if not field.observations.any():
-        return Features([], 0, fitted)
+        return Features([], 0, False, fitted)
     stored = tables.features.c
     own = select(stored["columns"]).where(stored.experiment_id == field.experiment.id)
     columns = [EncodedColumn(**column) for column in connection.execute(own).scalar_one()]
@@ -72,7 +73,7 @@ def read_features(connection: Connection, field: Field, matrix: FloatArray) -> F
 
 def _effects(
     field: Field, matrix: FloatArray, columns: list[EncodedColumn]
-) -> tuple[list[Effect], int]:
+) -> tuple[list[Effect], int, bool]:
     seen = field.observations > 0
     counts = field.observations[seen]
     means = field.totals[seen] / counts
@@ -103,7 +104,7 @@ def _effects(
             index, (_, other_level, step) = asked[row]
             margin = float(margins[row]) or None
             effects.append(Effect(columns[index], other_level, step, float(sizes[row]), margin))
-    return effects, int(np.sum(~known))
+    return effects, int(np.sum(~known)), freedom <= 0
 
 
 def _contrasts(matrix: FloatArray, columns: list[EncodedColumn]) -> dict[int, _Contrast]:
