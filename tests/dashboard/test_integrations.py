@@ -48,6 +48,7 @@ def test_a_source_takes_rewards_and_logs_them(api, person_at):
     page = admin.open(path)
     assert "event-1 Accepted 7" in page.text
     assert "event-1 Rejected" in page.text
+    assert "wrong signature is refused and not listed" in page.text
     assert secret not in page.html
     assert "event-1 Accepted" not in admin.open(f"{path}?status=rejected").text
 
