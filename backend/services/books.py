@@ -38,6 +38,7 @@ class Book:
     expired: int
     late: int
     unmatched: int
+    last_issued_at: float | None
     served_uncounted: bool
     phase: int
     phase_start: int

@@ -101,6 +101,7 @@ class Ledger:
             expires_at=self.now + book.window_seconds,
         )
         book.issued += 1
+        book.last_issued_at = self.now
         book.due_by(entry.expires_at)
         self._touched.add(book)
         self._new[entry] = None

@@ -4,13 +4,14 @@ import numpy as np
 from scipy.special import chdtrc
 
 from backend.schemas.experiments import ExperimentWarning
-from backend.services.books import Book
+from backend.services.books import Book, limit_reached
 from backend.services.lookup import ExperimentRow
 from linbai.arrays import IntArray
 
 STALLED_SECONDS = 30
 _SILENT_EXPIRED = 20
 _SILENT_ISSUED, _SILENT_SECONDS = 100, 300
+_IDLE_SECONDS, _IDLE_GAPS = 12 * 3600, 20  # longer than a night, and than its usual gaps
 _FEW_REWARDS = 10
 _LATE_SHARE = 0.1
 _UNEVEN_P = 1e-4  # strict, because it is tested again at every step
@@ -19,7 +20,8 @@ _UNEVEN_P = 1e-4  # strict, because it is tested again at every step
 def current_warnings(experiment: ExperimentRow, now: float) -> list[ExperimentWarning]:
     """Those that the last step stored, and those that a worker which is not running cannot."""
     found = [ExperimentWarning(**stored) for stored in experiment.warnings]
-    return found + traffic_warnings(experiment, now) + worker_trouble(experiment, now)
+    found += traffic_warnings(experiment, now) + _stopped_traffic(experiment, now)
+    return found + worker_trouble(experiment, now)
 
 
 def traffic_warnings(experiment: ExperimentRow, now: float) -> list[ExperimentWarning]:
@@ -57,6 +59,20 @@ def _silence(experiment: ExperimentRow, now: float) -> list[ExperimentWarning]:
     )
     detail = f"{experiment.issued:,} suggestions were served and no reward has been counted. "
     return [ExperimentWarning(code="no_rewards", detail=detail + advice)]
+
+
+def _stopped_traffic(experiment: ExperimentRow, now: float) -> list[ExperimentWarning]:
+    last = experiment.last_issued_at
+    if last is None or experiment.status != "running" or limit_reached(experiment, now):
+        return []
+    usual_gap = (last - experiment.created_at) / experiment.issued
+    if now - last < max(_IDLE_SECONDS, _IDLE_GAPS * usual_gap):
+        return []
+    detail = (
+        f"No suggestion has been counted for {(now - last) / 3600:,.0f} hours. "
+        "Check that the site still asks for them."
+    )
+    return [ExperimentWarning(code="traffic_stopped", detail=detail)]
 
 
 def worker_trouble(experiment: ExperimentRow, now: float) -> list[ExperimentWarning]:

@@ -98,6 +98,7 @@ experiments = Table(
     _counter("expired"),
     _counter("late"),
     _counter("unmatched"),
+    Column("last_issued_at", Double),
     Column("served_uncounted", Boolean, nullable=False),
     _counter("phase"),
     _counter("phase_start"),

@@ -53,6 +53,7 @@ def upgrade() -> None:
         sa.Column("expired", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("late", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("unmatched", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("last_issued_at", sa.Double(), nullable=True),
         sa.Column("served_uncounted", sa.Boolean(), nullable=False),
         sa.Column("phase", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("phase_start", sa.BigInteger(), server_default="0", nullable=False),

@@ -225,6 +225,17 @@ def test_the_main_loop_goes_on_through_a_pause(api):
     assert counted == [False, True, False]
 
 
+def test_traffic_that_stops_is_warned_of(api):
+    slug = api.create()
+    api.play(slug, lambda _: 5, most=50)
+    api.step(after=8 * 3600)
+    assert api.warnings(slug) == {}
+    api.step(after=5 * 3600)
+    assert "13 hours" in api.warnings(slug)["traffic_stopped"]
+    api.suggest(slug)
+    assert api.warnings(slug) == {}
+
+
 def test_a_user_seen_during_a_pause_may_convert_after_it(api):
     slug = api.create()
     api.act(slug, "pause")
