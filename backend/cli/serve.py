@@ -89,6 +89,8 @@ def _load_app() -> Callable[..., Any]:
     threadpool_limits(1)  # on small matrices BLAS threads only fight the server's
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     app = start_web_process(Settings())
+    # A request drops the GIL at each query, and beside a solver waits this long to get it back.
+    sys.setswitchinterval(0.001)
     gc.freeze()  # else every full collection walks all that was imported, and stalls requests
     return app
 

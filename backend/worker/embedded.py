@@ -1,4 +1,4 @@
-"""The worker as a thread of the web process, for when there is no Redis."""
+"""The worker as threads of the web process, for when there is no Redis."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -9,6 +9,8 @@ from backend.worker.sweeper import SWEEP_SECONDS, Sweeper
 
 
 class EmbeddedWorker(Sweeper):
+    threads = 2  # so that one experiment's slow design does not hold up the others
+
     def __init__(self, service: Service) -> None:
         super().__init__(service, Pacer(service, hears_every_nudge=True))
 
@@ -23,4 +25,4 @@ class EmbeddedWorker(Sweeper):
         for experiment_id in experiment_ids:
             cpu_before = time.thread_time()
             yield experiment_id
-            self._stopping.wait(min(2 * (time.thread_time() - cpu_before), SWEEP_SECONDS))
+            self._stopping.wait(min(5 * (time.thread_time() - cpu_before), SWEEP_SECONDS))

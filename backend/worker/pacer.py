@@ -11,9 +11,9 @@ from backend.worker.step import advance
 
 logger = logging.getLogger(__name__)
 
-# After a step an experiment rests, so a busy one takes a fifth of a core, not all of it. The cap
+# After a step an experiment rests, so a busy one takes a tenth of a core, not all of it. The cap
 # keeps the wait for the next update short when steps are slow.
-_REST_PER_CPU_SECOND = 4
+_REST_PER_CPU_SECOND = 9
 _MAX_REST_SECONDS = 0.4
 _FAILED_REST_SECONDS = 1
 

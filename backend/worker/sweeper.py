@@ -19,6 +19,8 @@ _RETRY_SECONDS = 1
 class Sweeper:
     """`heartbeat` is called while sweeps and their steps reach the database."""
 
+    threads = 1
+
     def __init__(
         self, service: Service, pacer: Pacer, heartbeat: Callable[[], None] = lambda: None
     ) -> None:
@@ -26,16 +28,21 @@ class Sweeper:
         self._pacer = pacer
         self._heartbeat = heartbeat
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="worker", daemon=True)
+        self._threads = [
+            threading.Thread(target=self._run, name="worker", daemon=True)
+            for _ in range(self.threads)
+        ]
 
     def start(self) -> None:
-        self._thread.start()
+        for thread in self._threads:
+            thread.start()
 
     def stop(self) -> None:
         """Lets the steps under way finish."""
         self._stopping.set()
         self._pacer.close()
-        self._thread.join()
+        for thread in self._threads:
+            thread.join()
 
     def _run(self) -> None:
         while not self._stopping.is_set():

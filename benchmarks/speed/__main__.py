@@ -4,6 +4,7 @@ import asyncio
 import random
 import time
 from collections.abc import Sequence
+from pathlib import Path
 
 import click
 import numpy as np
@@ -103,6 +104,11 @@ def breadth(rig: Rig) -> None:
         click.echo(f"  reward to update p95 with 1,000 at full load: {1000 * delay:.0f} ms")
 
 
+def _processor_ticks() -> np.ndarray:
+    """By use. The last is steal: time that a virtual machine wanted and did not get."""
+    return np.array(Path("/proc/stat").read_text().split()[1:9], dtype=float)
+
+
 MEASURES = {measure.__name__: measure for measure in (throughput, latency, history, breadth)}
 DATABASES = ("sqlite", "postgresql")
 
@@ -116,7 +122,10 @@ def main(kinds: Sequence[str], names: Sequence[str]) -> None:
         with Rig(kind) as rig:
             for name in names or MEASURES:
                 click.echo(f"{kind}, {name}")
+                before = _processor_ticks()
                 MEASURES[name](rig)
+                ticks = _processor_ticks() - before
+                click.echo(f"  (the host took {ticks[-1] / ticks.sum():.0%} of the processor time)")
 
 
 if __name__ == "__main__":
