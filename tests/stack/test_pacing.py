@@ -40,7 +40,7 @@ def test_a_burst_during_a_rest_is_one_later_step_and_holds_up_no_other(service, 
         pacer.step(experiment_id)
     assert timeline.steps == [1, 2]
 
-    timeline.now += 0.2
+    timeline.now += 0.4  # the longest rest
     assert pacer.rested(deadline=timeline.now + 1) == [1]
     pacer.step(1)
     assert timeline.steps == [1, 2, 1]
