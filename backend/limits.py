@@ -1,6 +1,5 @@
 """Limits on arms, which the API's schemas and the catalog reader both enforce."""
 
-MAX_ARMS = 10_000
 MAX_ID = 256  # characters
 MAX_TEXT = 1_000  # characters in a name or a label
 MAX_MAGNITUDE = 1e50  # sums of products of such numbers stay finite

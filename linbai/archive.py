@@ -2,11 +2,14 @@
 
 import io
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+Arrays = dict[str, NDArray[Any]]
+Upgrader = Callable[[Arrays], Arrays]
 
 
 def pack(kind: str, version: int, arrays: Mapping[str, Any]) -> bytes:
@@ -16,8 +19,11 @@ def pack(kind: str, version: int, arrays: Mapping[str, Any]) -> bytes:
     return buffer.getvalue()
 
 
-def unpack(kind: str, version: int, stored: bytes) -> dict[str, NDArray[Any]]:
-    """The arrays that `pack` stored under the same kind and version."""
+def unpack(kind: str, version: int, stored: bytes, upgraders: Sequence[Upgrader] = ()) -> Arrays:
+    """The arrays that `pack` stored under this kind, in the shape of format `version`.
+
+    Each upgrader takes one format to the next, and the last gives `version`.
+    """
     try:
         with np.lib.npyio.NpzFile(io.BytesIO(stored), allow_pickle=False) as archive:
             arrays = dict(archive)
@@ -26,8 +32,11 @@ def unpack(kind: str, version: int, stored: bytes) -> dict[str, NDArray[Any]]:
         raise ValueError(f"this is not a saved {kind}, or it is damaged") from error
     if found_kind != kind:
         raise ValueError(f"expected a saved {kind}, but this is a saved {found_kind}")
-    if found != version:
+    oldest = version - len(upgraders)
+    if not oldest <= found <= version:
         raise ValueError(
             f"this {kind} was saved in format {found}, and this release reads format {version}"
         )
+    for upgrade in upgraders[found - oldest :]:
+        arrays = upgrade(arrays)
     return arrays

@@ -4,6 +4,7 @@ import json
 import operator
 import warnings
 from collections import deque
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
@@ -12,14 +13,15 @@ from numpy.typing import ArrayLike
 
 from linbai.algorithm import Notice, Report
 from linbai.algorithms import build
-from linbai.archive import pack, unpack
+from linbai.archive import Arrays, pack, unpack
 from linbai.arrays import BoolArray, FloatArray, IntArray
+from linbai.encoding import Features, encode
 from linbai.phase import Design, Phase
-from linbai.problem import Problem
+from linbai.problem import METHOD_VERSION, Problem
 from linbai.rewards import Binary, Bounded, Gaussian, RewardModel
 from linbai.tally import Tally
 
-_KIND, _VERSION = "experiment", 1
+_KIND, _VERSION = "experiment", 2
 _REWARDS = {kind.__name__: kind for kind in (Gaussian, Binary, Bounded)}
 _ORDER_CHUNK = 1024
 _MOST_AT_ONCE = 1_000_000
@@ -45,15 +47,16 @@ class _OpenPhase:
 class Experiment:
     """Finds the best arm, wrong at most `delta` of the time.
 
-    `features` is a K x d matrix, or just the number K for a plain A/B/n test. Arms are the
-    indices 0..K-1. Serve `next_phase()` and pass the rewards to `observe`, or use `suggest` and
-    `update` one at a time. If rewards lag, keep `phase` with each suggestion and pass it back
-    with the reward. Every suggestion needs an answer: a reward, None, or `expire`.
+    `features` is a K x d matrix, K objects such as `{"price": 9, "colour": "red"}`, or just the
+    number K for a plain A/B/n test. Arms are the indices 0..K-1. Serve `next_phase()` and pass
+    the rewards to `observe`, or use `suggest` and `update` one at a time. If rewards lag, keep
+    `phase` with each suggestion and pass it back with the reward. Every suggestion needs an
+    answer: a reward, None, or `expire`.
     """
 
     def __init__(
         self,
-        features: ArrayLike | int,
+        features: ArrayLike | Sequence[Features] | int,
         reward: RewardModel = Gaussian(),  # noqa: B008 (immutable)
         *,
         delta: float = 0.05,
@@ -63,14 +66,12 @@ class Experiment:
         control: int | None = None,
         alpha: float = 0.1,
         seed: int = 0,
+        method_version: int = METHOD_VERSION,
     ) -> None:
-        given: Any = features
-        plain = isinstance(given, int | np.integer)
-        if not plain and not hasattr(given, "__len__"):
-            raise ValueError(f"features must be a matrix or a number of arms: {features!r}")
+        arm_count, matrix = _arms(features)
         self.problem = Problem(
-            arm_count=int(given) if plain else len(given),
-            features=None if plain else given,
+            arm_count=arm_count,
+            features=matrix,
             reward=reward,
             delta=float(delta),
             epsilon=float(epsilon),
@@ -78,6 +79,7 @@ class Experiment:
             model=model,
             control=None if control is None else _whole(control, "control"),
             alpha=float(alpha),
+            method_version=_whole(method_version, "method_version"),
         )
         self._algorithm = build(self.problem)
         self._seed = _whole(seed, "seed")
@@ -254,7 +256,7 @@ class Experiment:
     @classmethod
     def restore(cls, saved: bytes) -> "Experiment":
         """The experiment that `save` stored."""
-        arrays = unpack(_KIND, _VERSION, saved)
+        arrays = unpack(_KIND, _VERSION, saved, [_with_method_version])
         header, features = json.loads(str(arrays["header"])), arrays["features"]
         kind, parameters = header["reward"]
         experiment = cls(
@@ -326,6 +328,24 @@ class Experiment:
             tally = Tally.of(*oldest.collected(), self.problem.reward)
             self._adopt(self._algorithm.settle(self._state, oldest.phase, tally))
             self._open.popleft()
+
+
+def _arms(features: Any) -> tuple[int, Any]:
+    """The number of arms, and their matrix if they have one."""
+    if isinstance(features, int | np.integer):
+        return int(features), None
+    if not hasattr(features, "__len__"):
+        raise ValueError(f"features must be a matrix or a number of arms: {features!r}")
+    if any(isinstance(entry, Mapping) for entry in features):
+        return len(features), encode(list(features)).matrix
+    return len(features), features
+
+
+def _with_method_version(arrays: Arrays) -> Arrays:
+    """Format 1 had only one method to name."""
+    header = json.loads(str(arrays["header"]))
+    header["settings"]["method_version"] = 1
+    return arrays | {"header": np.array(json.dumps(header))}
 
 
 def _whole(value: Any, name: str) -> int:

@@ -1,11 +1,11 @@
-"""Files to arms and outcomes, and arms' features to a matrix."""
+"""Files to arms and outcomes."""
 
-from backend.catalog.encoding import Encoded, EncodedColumn, encode
 from backend.catalog.errors import CatalogError, Notice
 from backend.catalog.outcomes import Outcomes, read_outcomes
 from backend.catalog.reader import MAX_CATALOG_BYTES, Catalog, Column, parse_roles, read_catalog
 from backend.catalog.table import Source
 from backend.catalog.vocabulary import ROLES, Role
+from linbai.encoding import Encoded, EncodedColumn, encode
 
 __all__ = [
     "MAX_CATALOG_BYTES",

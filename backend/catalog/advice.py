@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from backend.catalog.encoding import FloatArray
 from backend.catalog.errors import Notice, listed
+from linbai.arrays import FloatArray
 
 
 def advise(ids: Sequence[str], matrix: FloatArray | None) -> list[Notice]:

@@ -7,7 +7,6 @@ from typing import Any
 
 from backend.catalog.advice import advise
 from backend.catalog.arms import gather_features, gather_payloads, to_feature, to_ids, to_names
-from backend.catalog.encoding import MAX_CELLS, MAX_FEATURES, encode
 from backend.catalog.errors import CatalogError, Notice, quoted
 from backend.catalog.files import read_table
 from backend.catalog.layout import MissingHeaderError
@@ -15,7 +14,8 @@ from backend.catalog.numbers import DecimalMark, Reading, proven_mark, readings_
 from backend.catalog.roles import ALL_DIFFERENT, Guess, guess_id, guess_name, guess_role
 from backend.catalog.table import Row, Source, Table, Values
 from backend.catalog.vocabulary import FEATURE_ROLES, ROLES, Role
-from backend.limits import MAX_ARMS
+from linbai.encoding import encode
+from linbai.limits import MAX_ARMS, MAX_CELLS, MAX_FEATURES
 
 MAX_CATALOG_BYTES = 32 * 2**20
 _MAX_LINES = 1_100_000  # A spreadsheet may save all of its 2**20 rows, most of them empty.

@@ -5,13 +5,13 @@ from collections import Counter
 from typing import NamedTuple
 
 from backend.catalog import vocabulary
-from backend.catalog.encoding import MAX_CELLS
 from backend.catalog.errors import quoted
 from backend.catalog.labels import folded, truth_of
 from backend.catalog.lists import is_bracketed, read_vector, split_tags, tag_separator
 from backend.catalog.numbers import Reading, is_missing, looks_numeric, odd_unit
 from backend.catalog.table import Values
 from backend.catalog.vocabulary import Role, ending, is_id_name, words
+from linbai.limits import MAX_CELLS
 
 _LINK = re.compile(
     r"[a-z][a-z0-9+.-]*://.*|www\.\S+|\.{0,2}/\S+|[^\s@]+@[^\s@]+"

@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from backend.errors import Conflict, Invalid
-from backend.limits import MAX_ARMS, MAX_MAGNITUDE, MAX_TEXT
+from backend.limits import MAX_MAGNITUDE, MAX_TEXT
 from backend.schemas.base import (
     MAX_INTEGER,
     Count,
@@ -26,6 +26,7 @@ from backend.schemas.base import (
     Payload,
     Time,
 )
+from linbai.limits import MAX_ARMS
 
 Status = Literal["running", "paused", "closed"]
 Missing = Literal["zero", "drop"]

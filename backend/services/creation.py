@@ -11,7 +11,6 @@ import numpy as np
 from sqlalchemy import Connection, insert, select
 from sqlalchemy.exc import IntegrityError
 
-from backend.catalog.encoding import Encoded, encode
 from backend.catalog.errors import CatalogError
 from backend.errors import Conflict, Invalid
 from backend.schemas.experiments import Experiment, NewExperiment
@@ -25,6 +24,7 @@ from backend.services.models import Model, reward_model
 from backend.services.moments import moments_of
 from backend.storage import tables
 from backend.storage.arrays import pack
+from linbai.encoding import Encoded, encode
 
 _ATTEMPTS = 3
 

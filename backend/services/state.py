@@ -3,7 +3,6 @@
 import numpy as np
 from sqlalchemy import select
 
-from backend.catalog.encoding import MAX_FEATURES
 from backend.errors import NotFound
 from backend.schemas.base import optional_time
 from backend.schemas.results import State
@@ -13,6 +12,7 @@ from backend.services.moments import Moments, moments_of, theta_of
 from backend.services.tallies import read_tallies
 from backend.storage import tables
 from backend.storage.arrays import unpack
+from linbai.limits import MAX_FEATURES
 
 
 def get_state(service: Service, reference: str, phase: int | None = None) -> State:

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from linbai.arrays import FloatArray, IntArray
+from linbai.errors import InputError
 from linbai.geometry import Span
 from linbai.paper.estimation import LeastSquares, fixed_radius, noise_scale
 from linbai.problem import Problem
@@ -24,11 +25,12 @@ class Setting:
     @classmethod
     def of(cls, problem: Problem) -> Self:
         if problem.features is None:
-            raise ValueError("the paper's algorithms need features")
+            raise InputError("the paper's algorithms need features", field="algorithm")
         if problem.arm_count > MAX_ARMS:
-            raise ValueError(
+            raise InputError(
                 f"algorithm {problem.algorithm!r} compares every pair of arms and takes at most "
-                f"{MAX_ARMS:,} of them, not {problem.arm_count:,}; use 'xy-adaptive'"
+                f"{MAX_ARMS:,} of them, not {problem.arm_count:,}; use 'xy-adaptive'",
+                field="algorithm",
             )
         return cls(
             problem, problem.features, Span.of(problem.features), noise_scale(problem.reward)

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import stdtrit
 from sqlalchemy import Connection, select
 
-from backend.catalog.encoding import EncodedColumn
 from backend.services.overview.field import Field
 from backend.storage import tables
 from linbai.arrays import FloatArray
+from linbai.encoding import EncodedColumn
 from linbai.geometry import Information, squared_lengths
 
 MOST_COLUMNS = 300  # the fit is cubic in them

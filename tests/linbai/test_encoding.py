@@ -4,7 +4,9 @@ from dataclasses import asdict
 import numpy as np
 import pytest
 
-from backend.catalog import CatalogError, encode
+from linbai import Experiment
+from linbai.encoding import encode
+from linbai.errors import InputError
 
 
 def test_lists_are_used_as_given():
@@ -77,7 +79,7 @@ def test_a_constant_is_a_zero_column_and_not_rounding_noise():
     ],
 )
 def test_bad_features_name_their_field(features, field):
-    with pytest.raises(CatalogError) as raised:
+    with pytest.raises(InputError) as raised:
         encode(features)
     assert raised.value.field == field
 
@@ -85,3 +87,13 @@ def test_bad_features_name_their_field(features, field):
 def test_the_limits_themselves_are_allowed():
     assert encode([[1.0] * 1024] * 2).matrix.shape == (2, 1024)
     assert encode([[1.0] * 100] * 10_000).matrix.shape == (10_000, 100)
+
+
+def test_an_experiment_takes_objects_as_the_api_does():
+    features = [{"price": np.int64(9), "new": np.True_}, {"price": 12, "new": False}, None]
+    experiment = Experiment(features)
+    assert experiment.problem.features.tolist() == encode(features).matrix.tolist()
+    assert Experiment.restore(experiment.save()).problem.features.shape == (3, 6)
+    assert Experiment([{}, {}]).problem.features is None
+    with pytest.raises(ValueError, match="is a string for arm 1, but a number for arm 0"):
+        Experiment([{"price": 9}, {"price": "low"}])

@@ -3,20 +3,18 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from backend.catalog.errors import CatalogError
-from backend.limits import MAX_ARMS
+from linbai.arrays import FloatArray
+from linbai.errors import InputError
+from linbai.limits import MAX_ARMS, MAX_CELLS, MAX_FEATURES
 
-MAX_FEATURES = 1_024
-MAX_CELLS = 1_000_000
 # Vectors are used as given, and sums of their squares must stay finite.
 MAX_VECTOR_ENTRY = 1e100
 
-FloatArray = NDArray[np.float64]
 FeatureValue = float | str | bool | Sequence[str] | None
 Features = Sequence[float] | Mapping[str, FeatureValue] | None
 
@@ -53,9 +51,7 @@ _Entries = tuple[EncodedColumn, list[int], FloatArray | float]
 def encode(features: Sequence[Features]) -> Encoded:
     """Encode one entry per arm: lists as given, objects by the type of each value."""
     if len(features) > MAX_ARMS:
-        raise CatalogError(
-            f"{len(features):,} arms is over the limit of {MAX_ARMS:,}", field="arms"
-        )
+        raise InputError(f"{len(features):,} arms is over the limit of {MAX_ARMS:,}", field="arms")
     given = [(arm, entry) for arm, entry in enumerate(features) if entry]
     if not given:
         return Encoded(None, [])
@@ -65,7 +61,7 @@ def encode(features: Sequence[Features]) -> Encoded:
     if len(objects) < len(given):
         first = given[0][0]
         odd = next(arm for arm, _ in given if (arm in objects) != (first in objects))
-        raise CatalogError(
+        raise InputError(
             f"features must be all lists or all objects, but arms {first} and {odd} differ",
             field=f"arms.{odd}.features",
         )
@@ -77,13 +73,13 @@ def _encode_vectors(vectors: list[list[Any]]) -> Encoded:
     _check_size(len(vectors), width, field=f"arms.{first}.features")
     for arm, vector in enumerate(vectors):
         if len(vector) != width:
-            raise CatalogError(
+            raise InputError(
                 f"arm {arm} has {len(vector)} features, but arm {first} has {width}",
                 field=f"arms.{arm}.features",
             )
         for position, value in enumerate(vector):
             if not (_is_number(value) and abs(value) <= MAX_VECTOR_ENTRY):
-                raise CatalogError(
+                raise InputError(
                     f"a feature in a list must be a number no larger than {MAX_VECTOR_ENTRY:g}",
                     field=f"arms.{arm}.features.{position}",
                 )
@@ -121,7 +117,7 @@ def _encode_feature(feature: str, values: dict[int, Any], arms: int) -> list[_En
         entries = [_standardised(feature, values)]
     else:
         levels = {
-            arm: [str(value).lower() if isinstance(value, bool) else value]
+            arm: [str(value).lower() if kind == "a boolean" else value]
             for arm, value in values.items()
         }
         entries = _indicators(feature, "category", levels)
@@ -142,7 +138,7 @@ def _common_kind(feature: str, values: dict[int, Any]) -> str:
             problem = f"is {found} for arm {arm}, but {kind} for arm {first}"
         else:
             continue
-        raise CatalogError(f"feature {feature!r} {problem}", field=f"arms.{arm}.features.{feature}")
+        raise InputError(f"feature {feature!r} {problem}", field=f"arms.{arm}.features.{feature}")
     assert kind is not None
     return kind
 
@@ -150,7 +146,7 @@ def _common_kind(feature: str, values: dict[int, Any]) -> str:
 def _kind(value: object) -> str | None:
     if _is_number(value):
         return "a number"
-    if isinstance(value, bool):
+    if isinstance(value, bool | np.bool_):
         return "a boolean"
     if isinstance(value, str):
         return "a string"
@@ -160,7 +156,7 @@ def _kind(value: object) -> str | None:
 
 
 def _is_number(value: object) -> bool:
-    if isinstance(value, bool) or not isinstance(value, (int, float)):
+    if isinstance(value, bool) or not isinstance(value, Real):
         return False
     try:
         return math.isfinite(value)
@@ -197,13 +193,13 @@ def _indicators(
 
 def _check_size(arms: int, width: int, *, field: str) -> None:
     if width > MAX_FEATURES:
-        raise CatalogError(
+        raise InputError(
             f"the features encode to more than the limit of {MAX_FEATURES:,} columns; "
             "each distinct category and tag takes one",
             field=field,
         )
     if arms * width > MAX_CELLS:
-        raise CatalogError(
+        raise InputError(
             f"{arms:,} arms × {width:,} encoded features is over the limit of {MAX_CELLS:,}",
             field=field,
         )

@@ -1,0 +1,96 @@
+"""Where to look while the linear model is in use."""
+
+import numpy as np
+from scipy.linalg.lapack import dgeqp3
+
+from linbai.arrays import FloatArray, IntArray
+from linbai.live.audit import Audit
+from linbai.live.needs import paired_rewards, precision_needed
+from linbai.live.setting import Setting
+from linbai.live.state import LiveState
+from linbai.solver import solve_full_rank
+
+# The audit's share of traffic: until its minimum is met, while arms are uncleared, and after.
+_AUDIT_FIRST, _AUDIT_CLEARING, _AUDIT_AFTER = 0.5, 0.2, 0.03
+_SOLVER_ITERATIONS, _SOLVER_TOLERANCE = 8, 0.05
+_DETOUR_MUST_SAVE = 1.1
+
+
+def linear_rewards(
+    setting: Setting, state: LiveState, rivals: IntArray
+) -> tuple[FloatArray, IntArray, int]:
+    """The rewards wanted of each arm, the arms that every phase needs, and its fewest slots."""
+    rewards, required = np.zeros(setting.arm_count), rivals
+    if len(rivals):
+        rewards, required = _through_features(setting, state, rivals)
+    min_slots = 2 * min(setting.rank, len(rivals) + 1)
+    if setting.model == "auto":
+        rewards = _with_audit(setting, state, rewards)
+        min_slots = max(min_slots, min(setting.arm_count, 2500) // 4)
+    return rewards, required, min_slots
+
+
+def _through_features(
+    setting: Setting, state: LiveState, rivals: IntArray
+) -> tuple[FloatArray, IntArray]:
+    """The XY design, with each direction scaled by the precision that it needs."""
+    needed = precision_needed(setting, state, rivals)
+    paired = paired_rewards(setting, state, rivals, needed)
+    variance = state.estimates.noise.priced(setting, (state.means + state.means[state.leader]) / 2)
+    directions = (setting.points[state.leader] - setting.points[rivals]) * np.sqrt(needed)[:, None]
+    recent = state.history.recent
+    start = recent / recent.sum() + 0.2 * paired / paired.sum() + 0.05 / setting.arm_count
+    weights, rewards, basis = solve(setting, state, directions, start, variance)
+    # A detour through other arms lets their misfit cancel a real gap, so it has to pay.
+    if len(rivals) <= setting.rank and paired.sum() <= _DETOUR_MUST_SAVE * rewards:
+        return paired, np.append(rivals, state.leader)
+    return weights * rewards, basis
+
+
+def solve(
+    setting: Setting,
+    state: LiveState,
+    directions: FloatArray,
+    start: FloatArray,
+    variance: FloatArray | None = None,
+) -> tuple[FloatArray, float, IntArray]:
+    """Weights on all arms, the largest variance, and arms that together span the directions."""
+    arms = np.flatnonzero(~state.withdrawn)
+    points = setting.points[arms]
+    if len(arms) < setting.arm_count:
+        _, singular, right = np.linalg.svd(points, full_matrices=False)
+        kept = singular > 1e-9 * singular[0]
+        whiten = right[kept].T / singular[kept]
+        points, directions = points @ whiten, directions @ whiten
+    if variance is not None:
+        points = points / np.sqrt(variance[arms, None])
+    solution = solve_full_rank(
+        points, directions, start[arms], _SOLVER_TOLERANCE, _SOLVER_ITERATIONS
+    )
+    weights = np.zeros(setting.arm_count)
+    weights[arms] = solution.weights
+    return weights, solution.value, arms[_spanning(points, solution.weights, directions)]
+
+
+def _spanning(points: FloatArray, weights: FloatArray, directions: FloatArray) -> IntArray:
+    """Heavy arms that span the directions. A phase that lacked them could place no bet."""
+    rank = points.shape[1]
+    _, pivots, *_ = dgeqp3(points.T * np.sqrt(weights))
+    basis = pivots[:rank].astype(np.int64) - 1
+    coefficients = np.abs(directions @ np.linalg.inv(points[basis]))
+    used = coefficients > 1e-11 * coefficients.max(axis=1, keepdims=True)
+    spanning: IntArray = basis[used.any(axis=0)]
+    return spanning
+
+
+def _with_audit(setting: Setting, state: LiveState, rewards: FloatArray) -> FloatArray:
+    audit = Audit.of(setting, state)
+    if audit.owed_in_all:
+        extra, share = audit.owed * (audit.owed_in_all / audit.owed.sum()), _AUDIT_FIRST
+    elif audit.wanted.any():
+        extra, share = audit.wanted, _AUDIT_CLEARING
+    else:
+        extra, share = (~state.withdrawn).astype(np.float64), _AUDIT_AFTER
+    scale = float(rewards.sum() / extra.sum()) * share / (1 - share) if rewards.any() else 1.0
+    combined: FloatArray = rewards + scale * extra
+    return combined
