@@ -6,14 +6,14 @@ from flask import Flask
 from flask_openapi.models.info import Info
 from flask_openapi.openapi import OpenAPI
 
-from backend import dashboard
-from backend.api import docs
-from backend.api.monitoring import register_monitoring
-from backend.api.problems import Problem, register_problems
-from backend.api.routes import BLUEPRINTS
-from backend.api.throttle import Throttle
-from backend.services.context import Service
+from backend.service import Service
 from backend.settings import Settings
+from backend.web import dashboard
+from backend.web.api import docs
+from backend.web.api.monitoring import register_monitoring
+from backend.web.api.problems import Problem, register_problems
+from backend.web.api.routes import BLUEPRINTS
+from backend.web.api.throttle import Throttle
 from backend.worker.delivery import DeliveryLoop
 from backend.worker.embedded import EmbeddedWorker
 from backend.worker.nudger import Nudger

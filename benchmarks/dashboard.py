@@ -21,15 +21,19 @@ import httpx
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from backend.access import sessions
 from backend.app import create_app
 from backend.cli.demo.server import DemoServer, demo_server
-from backend.schemas.experiments import ExperimentQuery, NewExperiment
-from backend.schemas.traffic import Reward
-from backend.services import creation, experiments, rewards, sessions, suggestions
-from backend.services.context import Service
+from backend.experiments import creation
+from backend.experiments.schemas import NewExperiment
+from backend.learning.step import advance, sweep
+from backend.results import experiments
+from backend.results.schemas import ExperimentQuery
+from backend.service import Service
 from backend.settings import Settings
 from backend.storage import schema
-from backend.worker.step import advance, sweep
+from backend.traffic import rewards, suggestions
+from backend.traffic.schemas import Reward
 
 KEY = "lb_admin_benchmark"
 # Slug: arms, numbers per arm, model, rewards. All arms are alike, so none closes.

@@ -2,10 +2,10 @@ from typing import get_args
 
 import click
 
+from backend.access.schemas import Key, NewKey, Role
 from backend.cli.local import local_service
 from backend.cli.remote import console, print_json, table
 from backend.schemas.base import PageQuery
-from backend.schemas.keys import Key, NewKey, Role
 
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from backend.services.context import Service
+from backend.service import Service
 from backend.settings import Settings
 from backend.storage import schema
 

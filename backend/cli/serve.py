@@ -15,11 +15,11 @@ from granian.log import LogLevels
 from granian.server import Server
 from threadpoolctl import threadpool_limits
 
+from backend.access.sessions import sign_in_link
 from backend.app import start_web_process
 from backend.cli.local import local_service
 from backend.logs import configure_logging
-from backend.services.context import Service
-from backend.services.sessions import sign_in_link
+from backend.service import Service
 from backend.settings import Settings
 from backend.worker.broker import check_redis_url
 

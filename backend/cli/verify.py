@@ -1,7 +1,7 @@
 import click
 
 from backend.cli.local import local_service
-from backend.services import verification
+from backend.learning import verification
 
 
 @click.command()

@@ -1,0 +1,1 @@
+"""Field types and terms that every subject's own `schemas` share."""

@@ -8,7 +8,7 @@ import socket
 import threading
 from collections.abc import Callable
 
-from backend.services.context import Service
+from backend.service import Service
 from backend.worker.broker import ADVANCE, celery_app
 from backend.worker.pacer import Pacer
 from backend.worker.sweeper import Sweeper

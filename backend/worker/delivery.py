@@ -3,11 +3,11 @@
 import logging
 import threading
 
+from backend.access.signing import standard_headers
 from backend.errors import Unavailable
-from backend.services import outbox
-from backend.services.context import Service
-from backend.webhooks.sender import Attempt, send
-from backend.webhooks.signatures import standard_headers
+from backend.service import Service
+from backend.subscriptions import outbox
+from backend.subscriptions.sending import Attempt, send
 
 logger = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator
 
-from backend.services.context import Service
+from backend.service import Service
 from backend.worker.pacer import Pacer
 from backend.worker.sweeper import SWEEP_SECONDS, Sweeper
 

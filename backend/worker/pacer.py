@@ -6,8 +6,8 @@ import threading
 import time
 
 from backend.errors import Unavailable
-from backend.services.context import Service
-from backend.worker.step import advance
+from backend.learning.step import advance
+from backend.service import Service
 
 logger = logging.getLogger(__name__)
 

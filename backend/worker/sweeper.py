@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable, Iterable
 
 from backend.errors import Unavailable
-from backend.services.context import Service
+from backend.learning.step import sweep
+from backend.service import Service
 from backend.worker.pacer import Pacer
-from backend.worker.step import sweep
 
 logger = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from backend.catalog import MAX_CATALOG_BYTES, CatalogError, read_catalog, read_outcomes
-from backend.schemas.experiments import NewArm
+from backend.experiments.schemas import NewArm
 
 ROWS = [
     ["id", "name", "price", "genres", "studio"],

@@ -6,7 +6,8 @@ import time
 from pathlib import Path
 
 from backend.cli.main import main
-from backend.worker import pacer, step, sweeper
+from backend.learning import step
+from backend.worker import pacer, sweeper
 
 
 def install_gate(folder):

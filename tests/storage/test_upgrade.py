@@ -6,7 +6,7 @@ from contextlib import closing
 import psycopg
 import pytest
 
-from backend.services.verification import verify
+from backend.learning.verification import verify
 from tests.storage.freeze import BEST, FROZEN, rater
 from tests.support.api import LocalApi
 

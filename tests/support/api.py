@@ -7,10 +7,10 @@ import time
 import httpx
 
 from backend.app import create_app
-from backend.services.context import Service
+from backend.learning.step import advance, sweep
+from backend.service import Service
 from backend.settings import Settings
 from backend.storage import schema
-from backend.worker.step import advance, sweep
 
 ADMIN_KEY = "lb_admin_0123456789abcdef0123456789abcdef"
 RATING = {"type": "bounded", "min": 0, "max": 10, "missing": "drop"}

@@ -2,8 +2,8 @@
 
 from contextlib import ExitStack, closing
 
-from backend.services.context import Service
-from backend.services.verification import verify
+from backend.learning.verification import verify
+from backend.service import Service
 from backend.settings import Settings
 from backend.storage import schema
 from backend.storage.database import Database

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import click
 
-from backend.services.sessions import sign_in_link
+from backend.access.sessions import sign_in_link
 from backend.storage.database import Database
 
 _START_SECONDS = 60

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from backend.services.verification import verify
+from backend.learning.verification import verify
 
 FEATURES = {"a": [1, 0, 0], "b": [1, 1, 0], "c": [1, 0, 1], "d": [1, 1, 1]}
 MEANS = {"a": 0.0, "b": 1.0, "c": 0.5, "d": 1.5}

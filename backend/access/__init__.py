@@ -1,0 +1,4 @@
+"""Keys, sessions and signing secrets.
+
+It may import `storage`.
+"""

@@ -1,0 +1,114 @@
+"""API keys: made from 192 random bits, stored as digests, and checked on every request."""
+
+import hashlib
+import hmac
+import secrets
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from cachetools import TTLCache
+from pydantic import SecretStr
+from sqlalchemy import func, insert, select, update
+
+from backend.access.schemas import CreatedKey, Key, NewKey, Role
+from backend.errors import NotFound
+from backend.schemas.base import Page, PageQuery, as_time, optional_time
+from backend.storage.bulk import AnyRow
+from backend.storage.database import Database
+from backend.storage.experiments import is_reference
+from backend.storage.paging import page_of
+from backend.storage.tables import keys
+
+_REMEMBER_SECONDS = 1  # how long another process may go on taking a revoked key
+
+
+def digest_of(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+class KeyRing:
+    def __init__(
+        self, database: Database, admin_key: SecretStr | None, clock: Callable[[], float]
+    ) -> None:
+        self.database = database
+        self.clock = clock
+        self._admin_digest = digest_of(admin_key.get_secret_value()) if admin_key else None
+        self._recent: TTLCache[str, Role] = TTLCache(1024, _REMEMBER_SECONDS)
+        self._lock = threading.Lock()
+
+    def is_configured(self, digest: str) -> bool:
+        """Whether this is LINBAI_ADMIN_KEY, which is not stored."""
+        return self._admin_digest is not None and hmac.compare_digest(digest, self._admin_digest)
+
+    def role_of(self, digest: str) -> Role | None:
+        """The role of the key with this digest, unless it is unknown or revoked."""
+        if self.is_configured(digest):
+            return "admin"
+        with self._lock:
+            role = self._recent.get(digest)
+        if role is None:
+            with self.database.read() as connection:
+                role = connection.scalar(
+                    select(keys.c.role).where(keys.c.digest == digest, keys.c.revoked_at.is_(None))
+                )
+            if role is not None:
+                with self._lock:
+                    self._recent[digest] = role
+        return role
+
+    def create(self, new: NewKey) -> CreatedKey:
+        secret, values = self._generate(new)
+        with self.database.write() as connection:
+            row = connection.execute(insert(keys).values(values).returning(keys)).one()
+        return CreatedKey(**_render(row).model_dump(), key=secret)
+
+    def create_first_admin(self) -> str | None:
+        """A new admin key, if nobody could otherwise get in."""
+        if self._admin_digest:
+            return None
+        secret, values = self._generate(NewKey(name="First admin key", role="admin"))
+        usable = select(keys.c.id).where(keys.c.role == "admin", keys.c.revoked_at.is_(None))
+        with self.database.write() as connection:
+            if connection.execute(usable.limit(1)).first():
+                return None
+            connection.execute(insert(keys).values(values))
+        return secret
+
+    def page(self, query: PageQuery) -> Page[Key]:
+        following = select(keys).where(keys.c.id > (query.cursor or 0)).order_by(keys.c.id)
+        with self.database.read() as connection:
+            rows = connection.execute(following.limit(query.limit + 1)).all()
+        return page_of(rows, query.limit, "id", lambda shown: [_render(row) for row in shown])
+
+    def revoke(self, key_id: str) -> None:
+        revoke = (
+            update(keys)
+            .where(keys.c.public_id == key_id)
+            .values(revoked_at=func.coalesce(keys.c.revoked_at, self.clock()))
+        )
+        with self.database.write() as connection:
+            if not is_reference(key_id) or not connection.execute(revoke).rowcount:
+                raise NotFound(f"No key has the id {key_id[:100]!r}.")
+        with self._lock:
+            self._recent.clear()
+
+    def _generate(self, new: NewKey) -> tuple[str, dict[str, Any]]:
+        secret = f"lb_{new.role}_{secrets.token_hex(24)}"
+        return secret, {
+            "public_id": f"key_{secrets.token_hex(8)}",
+            "name": new.name,
+            "role": new.role,
+            "digest": digest_of(secret),
+            "created_at": self.clock(),
+        }
+
+
+def _render(row: AnyRow) -> Key:
+    return Key(
+        id=row.public_id,
+        name=row.name,
+        role=row.role,
+        created_at=as_time(row.created_at),
+        revoked_at=optional_time(row.revoked_at),
+    )

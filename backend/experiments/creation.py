@@ -1,0 +1,197 @@
+"""Creates an experiment. The first design is solved here, outside any transaction."""
+
+import re
+import secrets
+import unicodedata
+from dataclasses import asdict
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection, insert, select
+from sqlalchemy.exc import IntegrityError
+
+from backend.catalog.errors import CatalogError
+from backend.errors import Conflict, Invalid
+from backend.experiments.checkpoints import Checkpoint, checkpoint_of, worded_notices
+from backend.experiments.events import record_event
+from backend.experiments.schemas import NewExperiment
+from backend.experiments.standing import store_standing
+from backend.results.experiments import get_experiment
+from backend.results.least_squares import moments_of
+from backend.results.schemas import Experiment
+from backend.service import Service
+from backend.storage import tables
+from backend.storage.arrays import pack
+from backend.storage.experiments import ID_PREFIX, decide, find
+from backend.storage.idempotency import CREATION, Receipt, Receipts, fingerprint_of
+from backend.storage.methods import Method, reward_model
+from linbai.encoding import Encoded, encode
+
+_ATTEMPTS = 3
+
+
+def create_experiment(
+    service: Service, new: NewExperiment, idempotency_key: str | None = None
+) -> Experiment:
+    fingerprint = fingerprint_of(new.model_dump(mode="json")) if idempotency_key else ""
+
+    def earlier(receipts: Receipts) -> int | None:
+        receipt = receipts.find(CREATION, idempotency_key, fingerprint) if idempotency_key else None
+        return receipt.experiment_id if receipt else None
+
+    with service.database.read() as connection:
+        experiment_id = earlier(Receipts(connection))
+    if experiment_id is not None:
+        return get_experiment(service, experiment_id)
+
+    settings, encoded, checkpoint = _prepare(new, service.clock())
+    for _ in range(_ATTEMPTS):
+        try:
+            with service.database.write() as connection:
+                receipts, now = Receipts(connection), service.clock()
+                if (experiment_id := earlier(receipts)) is None:
+                    experiment_id = _insert(connection, new, settings, encoded, checkpoint, now)
+                    if key := idempotency_key:
+                        receipts.add(Receipt(CREATION, key, experiment_id, fingerprint, None, now))
+                        receipts.flush()
+            return get_experiment(service, experiment_id)
+        except IntegrityError:
+            continue  # a concurrent request took the slug or the key; the next attempt sees which
+    raise Conflict("is being taken by other requests; choose another", "slug")
+
+
+def require_free_slug(connection: Connection, slug: str) -> None:
+    if slug.startswith(ID_PREFIX):
+        raise Invalid(f"must not start with {ID_PREFIX!r}, which marks an id", "slug")
+    if _is_taken(connection, slug):
+        raise Conflict(f"another experiment already has {slug!r}", "slug")
+
+
+def _prepare(new: NewExperiment, now: float) -> tuple[dict[str, Any], Encoded, Checkpoint]:
+    settings = _settings(new, now)
+    try:
+        encoded = encode([arm.features for arm in new.arms])
+    except CatalogError as error:
+        raise Invalid(str(error), error.field or "arms") from error
+    row = SimpleNamespace(**settings)
+    try:
+        reward_model(row)
+    except ValueError as error:
+        raise Invalid(str(error), "reward.sigma" if row.sigma else "reward.max") from error
+    try:
+        algorithm = Method(row, encoded.matrix).algorithm
+    except ValueError as error:
+        named = re.search(r"\b(model|algorithm|epsilon|delta|alpha|reward)\b", str(error))
+        raise Invalid(str(error), named[1] if named else "arms") from error
+    settings["dimension"] = int(algorithm.dimension)
+    if new.algorithm != "xy-adaptive":
+        settings["model"] = algorithm.problem.resolved_model
+    if new.algorithm == "xy-adaptive-2014":
+        settings["alpha"] = algorithm.problem.alpha
+    return settings, encoded, checkpoint_of(algorithm, algorithm.start(), None)
+
+
+def _settings(new: NewExperiment, now: float) -> dict[str, Any]:
+    positions: dict[str, int] = {}
+    for position, arm in enumerate(new.arms):
+        if positions.setdefault(arm.id, position) != position:
+            raise Invalid(f"{arm.id!r} repeats arms.{positions[arm.id]}.id", f"arms.{position}.id")
+    if new.control_arm_id is not None and new.control_arm_id not in positions:
+        raise Invalid(f"no arm has the id {new.control_arm_id!r}", "control_arm_id")
+    if new.alpha is not None and new.algorithm != "xy-adaptive-2014":
+        raise Invalid("applies only to xy-adaptive-2014", "alpha")
+    if new.ends_at is not None and new.ends_at.timestamp() <= now:
+        raise Invalid("is in the past", "ends_at")
+    reward = new.reward.completed()
+    return {
+        "name": new.name,
+        "reward_type": reward.type,
+        "reward_min": reward.min,
+        "reward_max": reward.max,
+        "sigma": reward.sigma,
+        "clip": reward.clip,
+        "missing": reward.missing,
+        "window_seconds": reward.window_seconds,
+        "delta": new.delta,
+        "epsilon": new.epsilon,
+        "algorithm": new.algorithm,
+        "model": new.model,
+        "alpha": new.alpha,
+        "sticky": new.sticky,
+        "control": None if new.control_arm_id is None else positions[new.control_arm_id],
+        "seed": secrets.randbits(32) if new.seed is None else new.seed,
+        "max_suggestions": new.max_suggestions,
+        "ends_at": None if new.ends_at is None else new.ends_at.timestamp(),
+        "arms_total": len(new.arms),
+    }
+
+
+def _insert(
+    connection: Connection,
+    new: NewExperiment,
+    settings: dict[str, Any],
+    encoded: Encoded,
+    checkpoint: Checkpoint,
+    now: float,
+) -> int:
+    if new.slug is not None:
+        require_free_slug(connection, new.slug)
+    standing, count = checkpoint.standing, len(new.arms)
+    row = settings | {
+        "public_id": ID_PREFIX + secrets.token_hex(10),
+        "slug": new.slug or _slug_from_name(connection, new.name),
+        "created_at": now,
+        "status": "running",
+        "default_arm": 0,
+        "model_in_use": standing.model_in_use,
+        "arms_active": count,
+        "error_bound": new.delta,
+        "warnings": [],
+        "served_uncounted": False,
+        "due_at": now,  # the first step announces the warnings, and notes the deadline
+    }
+    experiment_id: int = connection.execute(
+        insert(tables.experiments).returning(tables.experiments.c.id), row
+    ).scalar_one()
+    own = {"experiment_id": experiment_id}
+    connection.execute(
+        insert(tables.arms).values(status="active", **own),
+        [
+            {"position": i, "arm_id": arm.id, "name": arm.name or arm.id, "payload": arm.payload}
+            for i, arm in enumerate(new.arms)
+        ],
+    )
+    connection.execute(
+        insert(tables.features).values(own),
+        {
+            "columns": [asdict(column) for column in encoded.columns],
+            "matrix": None if encoded.matrix is None else pack(matrix=encoded.matrix),
+            "given": [arm.features for arm in new.arms],
+        },
+    )
+    connection.execute(insert(tables.checkpoints).values(own), checkpoint.columns)
+    empty = moments_of(encoded.matrix, np.zeros(count, np.int64), np.zeros(count))
+    connection.execute(
+        insert(tables.moments).values(own),
+        {"observations": 0, "updated_at": now, "arrays": pack(**empty._asdict())},
+    )
+    experiment = find(connection, experiment_id)
+    values = store_standing(connection, experiment, standing, now)
+    warnings = worded_notices(connection, experiment_id, checkpoint.columns["notices"])
+    decide(connection, experiment, warnings=warnings, **values)
+    record_event(connection, experiment_id, now, "created")
+    if standing.closed_reason:
+        record_event(connection, experiment_id, now, "closed", reason=standing.closed_reason)
+    return experiment_id
+
+
+def _slug_from_name(connection: Connection, name: str) -> str:
+    plain = unicodedata.normalize("NFKD", name.casefold()).encode("ascii", "ignore").decode()
+    slug = "-".join(re.findall(r"[a-z0-9]+", plain))[:80] or "experiment"
+    return f"{slug}-{secrets.token_hex(3)}" if _is_taken(connection, slug) else slug
+
+
+def _is_taken(connection: Connection, slug: str) -> bool:
+    holder = select(tables.experiments.c.id).where(tables.experiments.c.slug == slug)
+    return connection.scalar(holder) is not None

@@ -1,0 +1,41 @@
+"""Deletes an experiment: hidden at once, then removed in pieces so that traffic is not blocked."""
+
+import time
+
+from sqlalchemy import delete, func, select
+
+from backend.service import Service
+from backend.storage.experiments import DELETING, decide, find
+from backend.storage.tables import experiments, idempotency, suggestions
+
+_PIECE_ROWS = 5000
+_HAND_OVER_SECONDS = 60  # if the request dies, a worker finishes the removal after this long
+
+
+def delete_experiment(service: Service, reference: str) -> None:
+    with service.database.write() as connection:
+        experiment = find(connection, reference, lock=True)
+        due_at = service.clock() + _HAND_OVER_SECONDS
+        # The slug is free for a new experiment at once.
+        decide(connection, experiment, status=DELETING, slug=experiment.public_id, due_at=due_at)
+    purge(service, experiment.id)
+
+
+def purge(service: Service, experiment_id: int) -> None:
+    own_receipts = idempotency.c.experiment_id == experiment_id
+    receipts = select(idempotency.c.key).where(own_receipts).limit(_PIECE_ROWS)
+    own = suggestions.c.experiment_id == experiment_id
+    first = select(func.min(suggestions.c.sequence)).where(own).scalar_subquery()
+    for piece in (
+        delete(idempotency).where(
+            idempotency.c.scope == experiment_id, idempotency.c.key.in_(receipts)
+        ),
+        delete(suggestions).where(own, suggestions.c.sequence < first + _PIECE_ROWS),
+    ):
+        while True:
+            with service.database.write() as connection:
+                if not connection.execute(piece).rowcount:
+                    break
+            time.sleep(0.002)  # lets a waiting writer in
+    with service.database.write() as connection:
+        connection.execute(delete(experiments).where(experiments.c.id == experiment_id))

@@ -1,0 +1,147 @@
+"""What is sent to create or change an experiment."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    Field,
+    JsonValue,
+    PlainValidator,
+    StrictBool,
+    StringConstraints,
+    model_validator,
+)
+
+from backend.errors import Conflict
+from backend.limits import MAX_MAGNITUDE, MAX_TEXT
+from backend.schemas.base import (
+    MAX_INTEGER,
+    Count,
+    Id,
+    Input,
+    Label,
+    Number,
+    Payload,
+    Time,
+)
+from backend.schemas.terms import AlgorithmName, ModelName, RewardSettings
+from linbai.limits import MAX_ARMS
+
+Slug = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=100)]
+Features = list[float] | dict[str, float | str | bool | list[str] | None] | None
+
+
+def _is_number(value: object) -> bool:
+    return type(value) in (int, float) and abs(value) <= MAX_MAGNITUDE  # type: ignore[arg-type]
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) and len(value) <= MAX_TEXT
+
+
+def _checked_features(value: object) -> object:
+    """By hand, because a union's errors would list every branch instead of the one bad value."""
+    number = f"a finite number within ±{MAX_MAGNITUDE:g}"
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            if not _is_number(item):
+                raise ValueError(f"item {index} must be {number}")
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            tags = isinstance(item, list) and all(map(_is_text, item))
+            plain = item is None or isinstance(item, bool) or _is_number(item) or _is_text(item)
+            if not (_is_text(name) and (plain or tags)):
+                raise ValueError(
+                    f"{name[:100]!r} must be {number}, a string or a list of strings; "
+                    f"names and strings hold at most {MAX_TEXT:,} characters"
+                )
+    elif value is not None:
+        raise ValueError("must be a list of numbers, or an object of named features")
+    return value
+
+
+class NewArm(Input):
+    id: Id
+    name: Label | None = None
+    features: Annotated[Any, PlainValidator(_checked_features, json_schema_input_type=Features)] = (
+        None
+    )
+    payload: Payload = None
+
+
+class NewExperiment(Input):
+    name: Label
+    slug: Slug | None = Field(default=None, description="Made from the name when absent")
+    arms: list[NewArm] = Field(min_length=2, max_length=MAX_ARMS, fail_fast=True)
+    reward: RewardSettings
+    delta: Annotated[Number, Field(ge=1e-12, lt=1)] = 0.05
+    epsilon: Annotated[Number, Field(ge=0)] = 0
+    algorithm: AlgorithmName = "xy-adaptive"
+    model: ModelName = "auto"
+    alpha: Annotated[Number, Field(gt=0, lt=1)] | None = Field(
+        default=None, description="For xy-adaptive-2014 only; 0.1 when absent"
+    )
+    sticky: StrictBool = True
+    control_arm_id: Id | None = None
+    max_suggestions: Count | None = None
+    ends_at: Time | None = None
+    seed: Annotated[int, Field(strict=True, ge=0, le=MAX_INTEGER)] | None = None
+
+
+class ArmChange(Input):
+    id: Id
+    name: Label | None = None
+    payload: Payload = None
+    features: JsonValue = Field(default=None, description="Fixed: sending it is a 409")
+
+
+FIXED_SETTINGS = (
+    "reward",
+    "delta",
+    "epsilon",
+    "algorithm",
+    "model",
+    "alpha",
+    "sticky",
+    "control_arm_id",
+    "seed",
+)
+
+
+class ExperimentChange(Input):
+    """Only the fields sent change. Statistical settings are fixed: sending one is a 409."""
+
+    name: Label | None = None
+    slug: Slug | None = None
+    arms: list[ArmChange] = Field(default=[], max_length=MAX_ARMS, fail_fast=True)
+    max_suggestions: Count | None = None
+    ends_at: Time | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_fixed_settings(cls, data: object) -> object:
+        for name in FIXED_SETTINGS:
+            if isinstance(data, dict) and name in data:
+                raise fixed(name)
+        return data
+
+    @model_validator(mode="after")
+    def _refuse_features(self) -> Self:
+        for index, arm in enumerate(self.arms):
+            if "features" in arm.model_fields_set:
+                raise fixed(f"arms.{index}.features")
+        return self
+
+
+def fixed(field: str) -> Conflict:
+    return Conflict(
+        "is fixed, because the evidence so far depends on it. Create a new experiment instead",
+        field,
+    )
+
+
+class StopRequest(Input):
+    serve_arm_id: Id | None = None
+
+
+class WithdrawalRequest(Input):
+    arm_id: Id

@@ -1,0 +1,94 @@
+"""`advance`, the one step that every kind of worker runs, and `sweep`, which finds what is due.
+
+A step may be lost, repeated, late or run twice at once: it stores its update only if the
+experiment's version is the one that it read.
+"""
+
+import logging
+from contextlib import suppress
+
+from sqlalchemy import bindparam, or_, select, update
+
+from backend.errors import NotFound, Unavailable
+from backend.experiments.deletion import purge
+from backend.learning.expiry import end_overdue, has_overdue
+from backend.learning.snapshot import Snapshot, take_snapshot
+from backend.learning.storing import announce_warnings, store_update
+from backend.learning.update import compute_update
+from backend.results.warnings import STEP_FAILING
+from backend.service import Service
+from backend.storage import idempotency
+from backend.storage.experiments import DELETING, find
+from backend.storage.tables import experiments
+
+logger = logging.getLogger(__name__)
+
+_MAX_BACKOFF_SECONDS = 60
+
+_EXPERIMENT = select(experiments).where(experiments.c.id == bindparam("id"))
+_DUE = (
+    select(experiments.c.id)
+    .where(
+        experiments.c.due_at <= bindparam("now"),
+        or_(experiments.c.retry_at.is_(None), experiments.c.retry_at <= bindparam("now")),
+    )
+    .order_by(experiments.c.due_at)
+)
+
+
+def sweep(service: Service) -> list[int]:
+    """The experiments that need a step, longest waiting first."""
+    now = service.clock()
+    idempotency.prune(service.database, now)
+    with service.database.read() as connection:
+        return list(connection.scalars(_DUE, {"now": now}))
+
+
+def advance(service: Service, experiment_id: int) -> None:
+    """Raises only Unavailable. Any other failure flags this experiment, and it is retried."""
+    try:
+        snapshot = _read(service, experiment_id)
+        if snapshot is None:
+            return
+        new = compute_update(snapshot)
+        with service.database.write() as connection:
+            experiment = find(connection, experiment_id, lock=True)
+            if experiment.version == snapshot.experiment.version:
+                store_update(connection, experiment, snapshot, new, service.clock())
+    except NotFound:
+        return  # deleted meanwhile
+    except Unavailable:
+        raise
+    except Exception:
+        logger.exception("A step failed", extra={"experiment": experiment_id})
+        _flag_failure(service, experiment_id)
+
+
+def _read(service: Service, experiment_id: int) -> Snapshot | None:
+    now = service.clock()
+    with service.database.read() as connection:
+        experiment = connection.execute(_EXPERIMENT, {"id": experiment_id}).first()
+        if experiment is None or experiment.due_at is None:
+            return None
+        if max(experiment.due_at, experiment.retry_at or 0) > now:
+            return None
+        if experiment.status != DELETING and not has_overdue(connection, experiment, now):
+            return take_snapshot(service, connection, experiment, now)
+    if experiment.status == DELETING:
+        purge(service, experiment_id)
+        return None
+    end_overdue(service, experiment_id)
+    with service.database.read() as connection:
+        return take_snapshot(service, connection, find(connection, experiment_id), now)
+
+
+def _flag_failure(service: Service, experiment_id: int) -> None:
+    with suppress(NotFound), service.database.write() as connection:
+        experiment, now = find(connection, experiment_id, lock=True), service.clock()
+        backoff = min(2 ** min(experiment.failures, 10), _MAX_BACKOFF_SECONDS)
+        connection.execute(
+            update(experiments)
+            .where(experiments.c.id == experiment_id)
+            .values(failures=experiment.failures + 1, retry_at=now + backoff)
+        )
+        announce_warnings(connection, experiment_id, [STEP_FAILING], now)

@@ -1,0 +1,50 @@
+"""What a step computes from its snapshot. No transaction is open meanwhile."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from backend.experiments.checkpoints import Checkpoint, checkpoint_of
+from backend.learning.snapshot import Snapshot
+from backend.results.least_squares import Moments, moments_of
+from linbai.phase import Design
+
+
+@dataclass(frozen=True)
+class Update:
+    moments: Moments | None  # None where nothing was observed since the last step
+    settlements: list[dict[str, Any]]  # columns of the `phases` table
+    checkpoint: Checkpoint | None
+
+
+def compute_update(snapshot: Snapshot) -> Update:
+    experiment, counts, backlog = snapshot.experiment, snapshot.counts, snapshot.backlog
+    moments = None
+    if experiment.rewarded + experiment.expired > experiment.stepped:
+        moments = moments_of(snapshot.method.matrix, counts.observations, counts.totals)
+    if backlog is None:
+        return Update(moments, [], None)
+
+    algorithm = snapshot.method.algorithm
+    state = algorithm.load(backlog.state)
+    standing = algorithm.standing(state)
+    settlements = []
+    for phase, tally in backlog.phases:
+        if standing.closed_reason:
+            break
+        before = standing.active
+        state = algorithm.settle(state, phase, tally)
+        standing = algorithm.standing(state)
+        settlements.append(
+            {
+                "number": phase.number,
+                "arms_active": int(standing.active.sum()),
+                "leader": None if standing.leader is None else int(standing.leader),
+                "model_in_use": standing.model_in_use,
+                "eliminated": np.flatnonzero(before & ~standing.active).tolist(),
+                "restored": np.flatnonzero(~before & standing.active).tolist(),
+            }
+        )
+    checkpoint = checkpoint_of(algorithm, state, Design.from_dict(backlog.design))
+    return Update(moments, settlements, checkpoint)

@@ -1,0 +1,188 @@
+"""Rebuilds everything from the stored suggestions, replays the settlements, and compares."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+from sqlalchemy import Connection, select
+
+from backend.results.least_squares import moments_of
+from backend.service import Service
+from backend.storage import tables
+from backend.storage.arms import read_arm_counts, read_statuses
+from backend.storage.arrays import unpack
+from backend.storage.bulk import AnyRow
+from backend.storage.experiments import ExperimentRow, find
+from backend.storage.methods import Method, reward_model
+from backend.storage.tallies import read_tallies
+from linbai.algorithm import Algorithm
+from linbai.arrays import FloatArray
+from linbai.phase import Phase
+from linbai.tally import Tally
+
+
+class Verification(BaseModel):
+    experiment_id: str
+    agrees: bool
+    suggestions: int
+    observations: int
+    phases_replayed: int
+    differences: list[str]
+
+
+def verify(service: Service, reference: str) -> Verification:
+    """Reads one snapshot and writes nothing, so it is safe under traffic."""
+    with service.database.read(patient=True) as connection:
+        experiment = find(connection, reference)
+        audit = _Audit(connection, experiment, service.methods.get(connection, experiment))
+        audit.run()
+    return Verification(
+        experiment_id=experiment.public_id,
+        agrees=not audit.differences,
+        suggestions=int(audit.served.sum()),
+        observations=audit.observations,
+        phases_replayed=experiment.settled_phases,
+        differences=audit.differences,
+    )
+
+
+def _close(stored: FloatArray, rebuilt: FloatArray, magnitude: FloatArray) -> bool:
+    """Sums taken in another order differ by rounding, in proportion to the size of their terms."""
+    return stored.shape == rebuilt.shape and bool(np.all(abs(stored - rebuilt) <= 1e-9 * magnitude))
+
+
+class _Audit:
+    def __init__(self, connection: Connection, experiment: ExperimentRow, method: Method) -> None:
+        self._connection, self._experiment, self._method = connection, experiment, method
+        self.differences: list[str] = []
+        self.observations = self._late = 0
+        count = experiment.arms_total
+        self.served, self._rewarded, self._expired, self._stepped_counts = np.zeros(
+            (4, count), np.int64
+        )
+        self._totals, self._magnitudes, self._stepped_totals = np.zeros((3, count))
+
+    def run(self) -> None:
+        phases = self._connection.execute(
+            select(tables.phases)
+            .where(tables.phases.c.experiment_id == self._experiment.id)
+            .order_by(tables.phases.c.number)
+        ).all()
+        tallies = [self._check_phase(phase) for phase in phases]
+        self._check_counts()
+        self._check_moments()
+        self._replay(self._method.algorithm, phases, tallies)
+
+    def _expect(self, agrees: bool | np.bool_, what: str) -> None:
+        if not agrees:
+            self.differences.append(what)
+
+    def _check_phase(self, phase: AnyRow) -> Tally:
+        experiment, columns = self._experiment, tables.suggestions.c
+        rows = self._connection.execute(
+            select(columns.arm, columns.status, columns.value, columns.resolution)
+            .where(
+                columns.experiment_id == experiment.id,
+                columns.sequence.between(phase.start, phase.stop - 1),
+            )
+            .order_by(columns.sequence)
+        ).all()
+        arm = np.array([row.arm for row in rows], np.int64)
+        status = np.array([row.status for row in rows], str)
+        value = np.array([row.value if row.status == "rewarded" else 0.0 for row in rows], float)
+        stepped = np.array([0 < (row.resolution or 0) <= experiment.stepped for row in rows], bool)
+        rewarded, resolved = status == "rewarded", status != "pending"
+        observed = resolved if experiment.missing == "zero" else rewarded
+
+        np.add.at(self.served, arm, 1)
+        np.add.at(self._rewarded, arm[rewarded], 1)
+        np.add.at(self._expired, arm[resolved & ~rewarded], 1)
+        np.add.at(self._totals, arm, value)
+        np.add.at(self._magnitudes, arm, abs(value))
+        np.add.at(self._stepped_counts, arm[observed & stepped], 1)
+        np.add.at(self._stepped_totals, arm[stepped], value[stepped])
+        self._late += int(np.sum(status == "late"))
+        self.observations += int(observed.sum())
+
+        name = f"phase {phase.number}"
+        planned = Phase.from_dict(phase.plan).order(0, len(rows))
+        self._expect(np.array_equal(arm, planned), f"{name}: the arms served, against its plan")
+        self._expect(resolved.sum() == phase.resolved, f"{name}: the count of resolved suggestions")
+        number = phase.number
+        stored = read_tallies(self._connection, experiment.id, number, number)[number]
+        rebuilt = Tally.of(arm[observed], value[observed], reward_model(experiment))
+        self._expect(_same_tally(stored, rebuilt), f"{name}: the tally")
+        return stored
+
+    def _check_counts(self) -> None:
+        experiment = self._experiment
+        for name, rebuilt in (
+            ("issued", self.served.sum()),
+            ("rewarded", self._rewarded.sum()),
+            ("expired", self._expired.sum()),
+            ("late", self._late),
+        ):
+            stored = getattr(experiment, name)
+            self._expect(stored == rebuilt, f"counts.{name}: stored {stored}, rebuilt {rebuilt}")
+        arms = read_arm_counts(self._connection, experiment)
+        self._expect(
+            np.array_equal(arms.rewarded, self._rewarded)
+            and np.array_equal(arms.expired, self._expired)
+            and _close(arms.totals, self._totals, self._magnitudes),
+            "the arms' counts and totals",
+        )
+
+    def _check_moments(self) -> None:
+        """As of the worker's last step, which may trail the newest rewards."""
+        columns, matrix = tables.moments.c, self._method.matrix
+        own = select(columns.arrays).where(columns.experiment_id == self._experiment.id)
+        stored = unpack(self._connection.execute(own).scalar_one())
+        rebuilt = moments_of(matrix, self._stepped_counts, self._stepped_totals)
+        sizes = moments_of(
+            None if matrix is None else abs(matrix), self._stepped_counts, self._magnitudes
+        )
+        self._expect(_close(stored["A"], rebuilt.A, sizes.A), "A")
+        self._expect(_close(stored["b"], rebuilt.b, sizes.b), "b")
+
+    def _replay(
+        self, algorithm: Algorithm[Any], phases: Sequence[AnyRow], tallies: list[Tally]
+    ) -> None:
+        experiment, events = self._experiment, tables.events.c
+        withdrawals = self._connection.scalars(
+            select(events.data)
+            .where(events.experiment_id == experiment.id, events.type == "withdrawn")
+            .order_by(events.id)
+        ).all()
+        state = algorithm.start()
+        for settled in range(experiment.settled_phases + 1):
+            if settled:
+                row, before = phases[settled - 1], algorithm.standing(state).active
+                state = algorithm.settle(state, Phase.from_dict(row.plan), tallies[settled - 1])
+                eliminated = np.flatnonzero(before & ~algorithm.standing(state).active).tolist()
+                self._expect(eliminated == row.eliminated, f"phase {settled}: the eliminations")
+            for event in withdrawals:
+                if event.get("settled_phases") == settled:
+                    state = algorithm.withdraw(state, event["position"], event["next_phase"])
+
+        standing = algorithm.standing(state)
+        statuses = np.array(read_statuses(self._connection, experiment.id))
+        withdrawn = statuses == "withdrawn"
+        active = standing.active & ~withdrawn
+        self._expect(np.array_equal(active, statuses == "active"), "the active arms")
+        winner = None if standing.winner is None or withdrawn[standing.winner] else standing.winner
+        if experiment.closed_reason == "no_rewards":
+            winner = None
+        self._expect(winner == experiment.winner, "the winner")
+
+
+def _same_tally(stored: Tally, rebuilt: Tally) -> bool:
+    if not all(
+        np.array_equal(getattr(stored, name), getattr(rebuilt, name))
+        for name in ("arm", "bin", "count")
+    ):
+        return False
+    magnitude = abs(rebuilt.total) + np.sqrt(rebuilt.count * rebuilt.scatter)
+    return _close(stored.total, rebuilt.total, magnitude) and _close(
+        np.sqrt(stored.scatter), np.sqrt(rebuilt.scatter), magnitude
+    )

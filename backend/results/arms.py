@@ -1,0 +1,85 @@
+"""Reads an experiment's arms, with what is known of each."""
+
+import math
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, select
+
+from backend.results.schemas import Arm, Interval, Lift
+from backend.schemas.base import Page, PageQuery
+from backend.service import Service
+from backend.storage.arms import find_arm
+from backend.storage.arrays import unpack
+from backend.storage.bulk import AnyRow
+from backend.storage.experiments import ExperimentRow, find
+from backend.storage.paging import page_of
+from backend.storage.tables import arms, checkpoints
+from linbai.arrays import FloatArray
+
+
+def list_arms(service: Service, reference: str, query: PageQuery) -> Page[Arm]:
+    """In the order in which they were registered."""
+    after = -1 if query.cursor is None else query.cursor
+    with service.database.read() as connection:
+        experiment = find(connection, reference)
+        report = read_report(connection, experiment.id)
+        rows = connection.execute(
+            select(arms)
+            .where(arms.c.experiment_id == experiment.id, arms.c.position > after)
+            .order_by(arms.c.position)
+            .limit(query.limit + 1)
+        ).all()
+    return page_of(
+        rows, query.limit, "position", lambda shown: describe_arms(experiment, report, shown)
+    )
+
+
+def get_arm_label(service: Service, reference: str, arm_id: str) -> tuple[str, str]:
+    """An arm's name and status."""
+    with service.database.read() as connection:
+        arm = find_arm(connection, find(connection, reference).id, arm_id, "arm_id")
+    return arm.name, arm.status
+
+
+def describe_arms(
+    experiment: ExperimentRow, report: dict[str, FloatArray], rows: Sequence[AnyRow]
+) -> list[Arm]:
+    return [_describe(experiment, report, row) for row in rows]
+
+
+def _describe(experiment: ExperimentRow, report: dict[str, FloatArray], row: AnyRow) -> Arm:
+    def known(name: str) -> float | None:
+        value = float(report[name][row.position])
+        return value if math.isfinite(value) else None
+
+    level = float(report["level"])
+    low, high, lift_low, lift_high = map(known, ("low", "high", "lift_low", "lift_high"))
+    resolved = row.rewarded + row.expired
+    observations = resolved if experiment.missing == "zero" else row.rewarded
+    serving = experiment.status != "closed" and row.status != "withdrawn"
+    return Arm(
+        id=row.arm_id,
+        name=row.name,
+        payload=row.payload,
+        status=row.status,
+        served=row.served,
+        observations=observations,
+        response_rate=row.rewarded / resolved if resolved else None,
+        estimate=known("estimate"),
+        interval=None if low is None or high is None else Interval(low=low, high=high, level=level),
+        lift=None
+        if lift_low is None or lift_high is None
+        else Lift(estimate=known("lift"), low=lift_low, high=lift_high, level=level),
+        observed_mean=row.total / observations if observations else None,
+        predicted=known("predicted"),
+        evidence=known("evidence"),
+        progress=known("progress"),
+        planned_share=float(report["planned_share"][row.position]) if serving else 0,
+        served_share=row.served / experiment.issued if experiment.issued else 0,
+    )
+
+
+def read_report(connection: Connection, experiment_id: int) -> dict[str, FloatArray]:
+    """Arrays by arm position, with NaN for what is unknown, and the intervals' `level`."""
+    stored = select(checkpoints.c.report).where(checkpoints.c.experiment_id == experiment_id)
+    return unpack(connection.execute(stored).scalar_one())

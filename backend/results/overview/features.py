@@ -1,0 +1,153 @@
+"""What each feature is worth, and how well the features predict each arm. No decision uses them."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+from sqlalchemy import Connection, select
+
+from backend.results.overview.field import Field
+from backend.storage import tables
+from linbai.arrays import FloatArray
+from linbai.encoding import EncodedColumn
+from linbai.geometry import Information, squared_lengths
+
+MOST_COLUMNS = 300  # the fit is cubic in them
+_MOST_POINTS = 120
+_ERROR_RATE = 0.05  # shared between the effects, or among many some would look real by chance
+_OUTSIDE_SPAN = 1e-6
+
+
+@dataclass(frozen=True)
+class Effect:
+    """The change in mean reward, with the other features held fixed.
+
+    A category's level is compared with the `other_level` of two, or else with the catalog's
+    average; a tag with its absence; and a number or a vector's entry with `step` less.
+    """
+
+    column: EncodedColumn
+    other_level: str | None
+    step: float
+    size: float
+    margin: float | None
+
+
+@dataclass(frozen=True)
+class Fitted:
+    name: str
+    predicted: float
+    observed: float
+    observations: int
+    is_active: bool
+    is_leader: bool
+
+
+@dataclass(frozen=True)
+class Features:
+    effects: list[Effect] | None  # clearest first; None for more than MOST_COLUMNS
+    entangled: int  # columns whose worth the observations cannot separate from the others'
+    is_saturated: bool  # too few arms for the features, which could then fit any rewards
+    fitted: list[Fitted]  # of the leader and the most observed arms
+
+
+class _Contrast(NamedTuple):
+    weights: FloatArray
+    other_level: str | None = None
+    step: float = 1
+
+
+def read_features(connection: Connection, field: Field, matrix: FloatArray) -> Features:
+    fitted = _fitted(connection, field)
+    if matrix.shape[1] > MOST_COLUMNS:
+        return Features(None, 0, matrix.shape[1] >= np.count_nonzero(field.observations), fitted)
+    if not field.observations.any():
+        return Features([], 0, False, fitted)
+    stored = tables.features.c
+    own = select(stored["columns"]).where(stored.experiment_id == field.experiment.id)
+    columns = [EncodedColumn(**column) for column in connection.execute(own).scalar_one()]
+    return Features(*_effects(field, matrix, columns), fitted)
+
+
+def _effects(
+    field: Field, matrix: FloatArray, columns: list[EncodedColumn]
+) -> tuple[list[Effect], int, bool]:
+    seen = field.observations > 0
+    counts = field.observations[seen]
+    means = field.totals[seen] / counts
+    if columns[0].kind == "intercept":
+        means = means - np.average(means, weights=counts)  # or rewards near 1e9 drown the effects
+    scale = np.abs(matrix).max(axis=0)
+    scale[scale == 0] = 1
+    points = matrix[seen] / scale
+    information = Information.of(points, counts)
+    theta = information.solve(points.T @ (counts * means))
+
+    asked = list(_contrasts(matrix, columns).items())
+    contrasts = np.reshape([one.weights for _, one in asked], (-1, len(columns))) / scale
+    outside = squared_lengths(contrasts @ information.unseen)
+    known = outside <= _OUTSIDE_SPAN**2 * squared_lengths(contrasts)
+    sizes = contrasts @ theta
+
+    # The arms' scatter about the fit holds both the noise and what the features miss.
+    freedom = len(counts) - information.rank
+    scatter = float(counts @ np.square(means - points @ theta))
+    margins = np.zeros(len(sizes))
+    if freedom > 0 and known.any():
+        errors = np.sqrt(squared_lengths(contrasts @ information.root) * scatter / freedom)
+        margins = stdtrit(freedom, 1 - _ERROR_RATE / (2 * known.sum())) * errors
+    effects = []
+    for row in np.argsort(margins / 2 - np.abs(sizes), kind="stable"):
+        if known[row]:
+            index, (_, other_level, step) = asked[row]
+            margin = float(margins[row]) or None
+            effects.append(Effect(columns[index], other_level, step, float(sizes[row]), margin))
+    return effects, int(np.sum(~known)), freedom <= 0
+
+
+def _contrasts(matrix: FloatArray, columns: list[EncodedColumn]) -> dict[int, _Contrast]:
+    """By column. A category's levels add up to the intercept, so only differences mean anything."""
+    identity, shares = np.eye(len(columns)), matrix.mean(axis=0)
+    low, high = matrix.min(axis=0), matrix.max(axis=0)
+    has_two_values = np.all((matrix == low) | (matrix == high), axis=0)
+    varying = np.flatnonzero(high > low).tolist()
+    contrasts = {index: _Contrast(identity[index]) for index in varying}
+    levels: defaultdict[str, list[int]] = defaultdict(list)
+    for index in varying:
+        column = columns[index]
+        if column.kind == "category":
+            levels[column.feature].append(index)
+        elif column.kind == "number":
+            gap = float(high[index] - low[index]) * column.scale
+            step = gap if has_two_values[index] else float(f"{column.scale:.1g}")
+            contrasts[index] = _Contrast(identity[index] * (step / column.scale), step=step)
+    for own in levels.values():  # a lone level marks where a number is missing, and stays as it is
+        if len(own) == 2 and columns[own[1]].level is not None:
+            first, second = own
+            del contrasts[first]
+            contrasts[second] = _Contrast(identity[second] - identity[first], columns[first].level)
+        elif len(own) > 1:
+            average = shares[own] @ identity[own]
+            contrasts |= {index: _Contrast(identity[index] - average) for index in own}
+    return contrasts
+
+
+def _fitted(connection: Connection, field: Field) -> list[Fitted]:
+    predicted = field.report["predicted"]
+    counts = field.observations * np.isfinite(predicted)
+    order = np.lexsort((-counts, np.arange(len(counts)) != field.experiment.leader))
+    shown = [int(arm) for arm in order[:_MOST_POINTS] if counts[arm]]
+    names = field.names(connection, shown)
+    return [
+        Fitted(
+            name=names[arm],
+            predicted=float(predicted[arm]),
+            observed=float(field.totals[arm] / counts[arm]),
+            observations=int(counts[arm]),
+            is_active=bool(field.active[arm]),
+            is_leader=arm == field.experiment.leader,
+        )
+        for arm in shown
+    ]

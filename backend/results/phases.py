@@ -1,0 +1,74 @@
+"""Reads an experiment's history, phase by phase."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sqlalchemy import select
+
+from backend.results.schemas import ArmTally, Phase
+from backend.schemas.base import Page, PageQuery, as_time, optional_time
+from backend.service import Service
+from backend.storage.arms import arm_ids
+from backend.storage.bulk import AnyRow
+from backend.storage.experiments import ExperimentRow, find
+from backend.storage.paging import page_of
+from backend.storage.tables import phases
+from backend.storage.tallies import read_tallies
+from linbai.phase import Phase as Plan
+from linbai.tally import Tally
+
+
+def list_phases(service: Service, reference: str, query: PageQuery) -> Page[Phase]:
+    """Oldest first."""
+    after = query.cursor or 0
+    with service.database.read() as connection:
+        experiment = find(connection, reference)
+        rows = connection.execute(
+            select(phases)
+            .where(phases.c.experiment_id == experiment.id, phases.c.number > after)
+            .order_by(phases.c.number)
+            .limit(query.limit + 1)
+        ).all()
+        ids = arm_ids(connection, experiment.id)
+        tallies = (
+            read_tallies(connection, experiment.id, after + 1, after + len(rows)) if rows else {}
+        )
+    return page_of(
+        rows,
+        query.limit,
+        "number",
+        lambda shown: [_describe(row, tallies[row.number], ids, experiment) for row in shown],
+    )
+
+
+def _describe(row: AnyRow, tally: Tally, ids: Sequence[str], experiment: ExperimentRow) -> Phase:
+    plan = Plan.from_dict(row.plan)
+    issued = min(row.stop, experiment.issued) - row.start
+    closed = experiment.status == "closed"
+    counts, totals = tally.counts(len(ids)), tally.totals(len(ids))
+    squares = np.bincount(tally.arm, tally.scatter + tally.total**2 / tally.count, len(ids))
+    return Phase(
+        number=row.number,
+        status="settled"
+        if row.settled_at
+        else "unused"
+        if closed
+        else "waiting"
+        if row.ended_at
+        else "issuing",
+        issued=issued,
+        pending=issued - row.resolved,
+        opened_at=as_time(row.opened_at),
+        ended_at=optional_time(row.ended_at),
+        settled_at=optional_time(row.settled_at),
+        allocation={ids[arm]: int(n) for arm, n in zip(plan.arms, plan.slots, strict=True)},
+        tally={
+            ids[arm]: ArmTally(count=counts[arm], sum=totals[arm], sum_of_squares=squares[arm])
+            for arm in np.flatnonzero(counts).tolist()
+        },
+        eliminated=[ids[arm] for arm in row.eliminated or ()],
+        restored=[ids[arm] for arm in row.restored or ()],
+        arms_active=row.arms_active,
+        leader=None if row.leader is None else ids[row.leader],
+        model_in_use=row.model_in_use,
+    )

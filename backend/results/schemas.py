@@ -1,0 +1,171 @@
+"""What is said about an experiment: where it stands, its arms, state, phases and events."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field, JsonValue
+
+from backend.schemas.base import Input, Label, PageQuery
+from backend.schemas.terms import (
+    AlgorithmName,
+    ClosedReason,
+    ModelInUse,
+    ModelName,
+    RewardSettings,
+    Status,
+)
+
+
+class ExperimentQuery(PageQuery):
+    status: Status | None = None
+    search: Label | None = Field(default=None, description="Part of a name or a slug")
+
+
+class Counts(BaseModel):
+    issued: int
+    pending: int
+    rewarded: int
+    expired: int
+    late: int
+    unmatched: int
+
+
+class WaitingOn(BaseModel):
+    phase: int
+    pending: int
+    until: datetime
+
+
+class CountRange(BaseModel):
+    low: int
+    high: int
+
+
+class TimeRange(BaseModel):
+    low: datetime
+    high: datetime
+
+
+class Forecast(BaseModel):
+    suggestions_remaining: CountRange
+    closes_at: TimeRange | None
+
+
+class ExperimentWarning(BaseModel):
+    code: str
+    detail: str
+
+
+class Experiment(BaseModel):
+    id: str
+    slug: str
+    name: str
+    reward: RewardSettings
+    delta: float
+    epsilon: float
+    algorithm: AlgorithmName
+    model: ModelName
+    alpha: float | None
+    sticky: bool
+    control_arm_id: str | None
+    max_suggestions: int | None
+    ends_at: datetime | None
+    seed: int
+    created_at: datetime
+    status: Status
+    leader: str | None
+    leader_name: str | None
+    winner: str | None
+    default_arm_id: str = Field(description="What an uncounted suggestion shows")
+    closed_reason: ClosedReason | None
+    closed_at: datetime | None
+    certified: bool
+    condition: str | None = Field(description="What a certified result rests on, if anything")
+    error_bound: float = Field(description="delta, or more once a withdrawal restarts the evidence")
+    model_in_use: ModelInUse
+    arms_total: int
+    arms_active: int
+    arms_withdrawn: int = Field(description="A result covers only the other arms")
+    dimension: int
+    phase: int
+    counts: Counts
+    waiting_on: WaitingOn | None
+    forecast: Forecast | None
+    warnings: list[ExperimentWarning]
+
+
+class Interval(BaseModel):
+    low: float
+    high: float
+    level: float
+
+
+class Lift(Interval):
+    estimate: float | None
+
+
+class Arm(BaseModel):
+    id: str
+    name: str
+    payload: JsonValue
+    status: Literal["active", "eliminated", "withdrawn"]
+    served: int
+    observations: int
+    response_rate: float | None = Field(description="Rewarded, out of rewarded and expired")
+    estimate: float | None
+    interval: Interval | None
+    lift: Lift | None = Field(description="This arm's mean less the control's")
+    observed_mean: float | None
+    predicted: float | None = Field(description="The mean that the features predict")
+    evidence: float | None = Field(description="Against this arm being the best")
+    progress: float | None = Field(description="From 0 to 1, where the arm is eliminated")
+    planned_share: float
+    served_share: float
+
+
+class StateQuery(Input):
+    phase: int | None = Field(default=None, ge=1, lt=2**31)
+
+
+class State(BaseModel):
+    A: list[list[float]] | None = Field(
+        description="The sum of x xᵀ. Null for more than 1,024 arms without features"
+    )
+    b: list[float] = Field(description="The sum of x r")
+    theta: list[float] = Field(description="A least-squares solution of A theta = b")
+    columns: list[str] = Field(description="What each coordinate stands for")
+    observations: int
+    active_arms: list[str]
+    phase: int | None
+    updated_at: datetime | None
+
+
+class ArmTally(BaseModel):
+    count: int
+    sum: float
+    sum_of_squares: float
+
+
+class Phase(BaseModel):
+    number: int
+    status: Literal["issuing", "waiting", "settled", "unused"] = Field(
+        description="A phase is unused if the experiment closed before it settled"
+    )
+    issued: int
+    pending: int
+    opened_at: datetime
+    ended_at: datetime | None
+    settled_at: datetime | None
+    allocation: dict[str, int] = Field(description="Planned slots by arm id")
+    tally: dict[str, ArmTally]
+    eliminated: list[str]
+    restored: list[str]
+    arms_active: int | None
+    leader: str | None
+    model_in_use: ModelInUse | None
+
+
+class Event(BaseModel):
+    at: datetime
+    type: str
+    data: dict[str, JsonValue]

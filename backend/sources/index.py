@@ -1,0 +1,54 @@
+"""The webhook sources of all experiments, in one list."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import select
+
+from backend.schemas.base import Page, PageQuery, as_time
+from backend.service import Service
+from backend.storage.experiments import DELETING
+from backend.storage.paging import page_of
+from backend.storage.tables import experiments
+from backend.storage.webhook_tables import sources
+
+
+@dataclass(frozen=True)
+class ListedSource:
+    id: str
+    scheme: str
+    needs_secret: bool
+    created_at: datetime
+    experiment_slug: str
+    experiment_name: str
+
+
+def list_all_sources(service: Service, query: PageQuery) -> Page[ListedSource]:
+    """Newest first."""
+    own = sources.c
+    wanted = (
+        select(own.id, own.public_id, own.scheme, own.needs_secret, own.created_at)
+        .add_columns(experiments.c.slug, experiments.c.name)
+        .join(experiments)
+        .where(experiments.c.status != DELETING)
+    )
+    if query.cursor is not None:
+        wanted = wanted.where(own.id < query.cursor)
+    with service.database.read() as connection:
+        rows = connection.execute(wanted.order_by(own.id.desc()).limit(query.limit + 1)).all()
+    return page_of(
+        rows,
+        query.limit,
+        "id",
+        lambda shown: [
+            ListedSource(
+                row.public_id,
+                row.scheme,
+                row.needs_secret,
+                as_time(row.created_at),
+                row.slug,
+                row.name,
+            )
+            for row in shown
+        ],
+    )

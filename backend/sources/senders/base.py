@@ -1,0 +1,66 @@
+"""What every sender has. Its signature check passes, or raises Unauthorized with the cause."""
+
+import hmac
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from backend.errors import Invalid, Unauthorized
+from backend.sources.mapping import FIELDS, Expressions
+
+TOLERANCE_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class SignedRequest:
+    headers: dict[str, str]  # by lower-case name
+    body: bytes
+    received_at: float
+
+    def header(self, name: str) -> str:
+        if value := self.headers.get(name.lower(), "").strip():
+            return value
+        raise Unauthorized(f"The request has no {name} header.")
+
+
+def require_text_secret(secret: str) -> None:
+    if not secret.isprintable():
+        raise Invalid("must be one line of printable text", "secret")
+
+
+def recent(timestamp: str, now: float) -> int:
+    if not re.fullmatch(r"[0-9]{1,20}", timestamp):
+        raise Unauthorized("The signed timestamp must be whole seconds since 1970.")
+    if abs(int(timestamp) - now) > TOLERANCE_SECONDS:
+        raise Unauthorized(
+            f"The signed timestamp is over {TOLERANCE_SECONDS} seconds from the server's clock."
+        )
+    return int(timestamp)
+
+
+def require_match(given: Iterable[str], expected: Sequence[str]) -> None:
+    offered = (signature.encode(errors="replace") for signature in given)
+    if not any(hmac.compare_digest(one, right.encode()) for one in offered for right in expected):
+        raise Unauthorized("The signature does not match this source's secret and this body.")
+
+
+Labeller = Callable[[dict[str, str], dict[str, Any]], tuple[object, object]]
+
+
+@dataclass(frozen=True)
+class Scheme:
+    check: Callable[[SignedRequest, Sequence[str]], None]
+    labels: Labeller  # the event's id and type, from the headers and the body
+    mapping: Expressions
+    require_secret: Callable[[str], None] = require_text_secret
+    chooses_secret: bool = False  # the sender makes the secret, often after it is given the URL
+    sends_purchases: bool = True  # under its default `when`
+
+    def default_mapping(self, *, binary: bool, sticky: bool) -> Expressions:
+        mapping = dict.fromkeys(FIELDS) | self.mapping
+        if self.sends_purchases and binary:
+            mapping["value"] = "`1`"
+        if self.sends_purchases and not sticky:
+            mapping["user_id"] = None
+        return mapping

@@ -1,0 +1,32 @@
+"""Segment: a tracked event."""
+
+import hmac
+from collections.abc import Sequence
+
+from backend.errors import Unauthorized
+from backend.sources.senders.base import Scheme, SignedRequest, require_match
+
+
+def _check(request: SignedRequest, secrets: Sequence[str]) -> None:
+    given = request.header("X-Signature")
+    if request.body.lstrip().startswith(b"["):
+        raise Unauthorized(
+            "Segment signs only the first event of a batch, so batches are refused. "
+            "Turn off batching in the destination's mapping."
+        )
+    require_match(
+        [given], [hmac.digest(secret.encode(), request.body, "sha1").hex() for secret in secrets]
+    )
+
+
+SCHEME = Scheme(
+    check=_check,
+    labels=lambda headers, body: (body.get("messageId"), body.get("event") or body.get("type")),
+    mapping={
+        "when": "type == 'track' && event == 'Order Completed'",
+        "suggestion_id": "properties.suggestion_id",
+        # A visitor is often given an arm anonymously, and signs in only to pay.
+        "user_id": "[userId, anonymousId]",
+        "value": "not_null(properties.revenue, properties.total, properties.value)",
+    },
+)

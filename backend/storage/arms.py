@@ -1,0 +1,66 @@
+"""Reading an experiment's arms."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from sqlalchemy import Connection, bindparam, select
+
+from backend.errors import Invalid
+from backend.storage import bulk
+from backend.storage.bulk import AnyRow
+from backend.storage.experiments import ExperimentRow
+from backend.storage.tables import arms
+from linbai.arrays import FloatArray, IntArray
+
+
+def find_arm(connection: Connection, experiment_id: int, arm_id: str, field: str) -> AnyRow:
+    row = connection.execute(
+        select(arms).where(arms.c.experiment_id == experiment_id, arms.c.arm_id == arm_id)
+    ).first()
+    if row is None:
+        raise Invalid(f"the experiment has no arm {arm_id!r}", field)
+    return row
+
+
+def arm_ids(connection: Connection, experiment_id: int) -> Sequence[str]:
+    """Every arm's id, by position."""
+    query = select(arms.c.arm_id).where(arms.c.experiment_id == experiment_id)
+    return connection.scalars(query.order_by(arms.c.position)).all()
+
+
+def arm_labels(
+    connection: Connection, keys: Collection[tuple[int, int]]
+) -> dict[tuple[int, int], AnyRow]:
+    """The `arm_id` and `name` of a few arms, by (experiment, position)."""
+    by = ("experiment_id", "position")
+    rows = bulk.fetch(connection, arms, (*by, "arm_id", "name"), by, keys)
+    return {(row.experiment_id, row.position): row for row in rows}
+
+
+def read_statuses(connection: Connection, experiment_id: int) -> list[str]:
+    query = select(arms.c.status).where(arms.c.experiment_id == experiment_id)
+    return list(connection.scalars(query.order_by(arms.c.position)))
+
+
+_ARM_COUNTS = (
+    select(arms.c.rewarded, arms.c.expired, arms.c.total)
+    .where(arms.c.experiment_id == bindparam("experiment"))
+    .order_by(arms.c.position)
+)
+
+
+class ArmCounts(NamedTuple):
+    """By position: the running sums of the tallies, which traffic keeps on each arm's row."""
+
+    rewarded: IntArray
+    expired: IntArray
+    observations: IntArray
+    totals: FloatArray
+
+
+def read_arm_counts(connection: Connection, experiment: ExperimentRow) -> ArmCounts:
+    rows = connection.execute(_ARM_COUNTS, {"experiment": experiment.id}).all()
+    rewarded, expired, totals = map(np.array, zip(*rows, strict=True))
+    observations = rewarded + expired if experiment.missing == "zero" else rewarded
+    return ArmCounts(rewarded, expired, observations, totals)

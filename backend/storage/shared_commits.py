@@ -1,0 +1,84 @@
+"""Concurrent requests share one transaction, so the disk's sync rate does not cap the server."""
+
+import queue
+import threading
+from collections.abc import Callable, Sequence, Sized
+from concurrent.futures import Future
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection
+
+from backend.errors import ServiceError, Unavailable
+from backend.storage.database import Database
+
+MAX_QUEUED = 256
+_MAX_ITEMS = 2000  # suggestions and rewards in one transaction
+
+
+ApplyAll = Callable[[Connection, Sequence[Any]], list[Any]]
+
+
+class Job(NamedTuple):
+    request: Sized
+    apply_all: ApplyAll
+    future: Future[Any]
+
+
+class SharedCommits:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._queue: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._run, name="commits", daemon=True)
+        self._thread.start()
+
+    def submit(self, request: Sized, apply_all: ApplyAll) -> Any:
+        """`apply_all`, the same for every request, gives each an answer or a ServiceError."""
+        if self._queue.qsize() >= MAX_QUEUED or not self._thread.is_alive():
+            raise Unavailable("The server is overloaded. Try again shortly.")
+        future: Future[Any] = Future()
+        self._queue.put(Job(request, apply_all, future))
+        return future.result()
+
+    def close(self) -> None:
+        self._queue.put(None)
+        self._thread.join()
+
+    def _run(self) -> None:
+        while job := self._queue.get():
+            jobs, items = [job], len(job.request)
+            while items < _MAX_ITEMS and not self._queue.empty():
+                if (job := self._queue.get()) is None:
+                    self._queue.put(None)
+                    break
+                jobs.append(job)
+                items += len(job.request)
+            if len(jobs) == 1 or not self._try_together(jobs):
+                self._commit_each(jobs)
+
+    def _try_together(self, jobs: list[Job]) -> bool:
+        try:
+            self._commit(jobs)
+        except Exception:
+            return False  # the request at fault meets the error again, alone
+        return True
+
+    def _commit_each(self, jobs: list[Job]) -> None:
+        for index, job in enumerate(jobs):
+            try:
+                self._commit([job])
+            except Unavailable as error:
+                # The rest would only wait out the same timeout, one after another.
+                for waiting in jobs[index:]:
+                    waiting.future.set_exception(error)
+                return
+            except Exception as error:
+                job.future.set_exception(error)
+
+    def _commit(self, jobs: list[Job]) -> None:
+        with self._database.write() as connection:
+            answers = jobs[0].apply_all(connection, [job.request for job in jobs])
+        for job, answer in zip(jobs, answers, strict=True):
+            if isinstance(answer, ServiceError):
+                job.future.set_exception(answer)
+            else:
+                job.future.set_result(answer)

@@ -1,0 +1,235 @@
+"""Records rewards. The answer comes after the commit, and the worker is nudged after that."""
+
+import hmac
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+from sqlalchemy import select
+
+from backend.errors import Invalid, NotFound, ServiceError
+from backend.results.conditions import condition_of
+from backend.service import Service
+from backend.storage.suggestion_ids import parse_suggestion_id
+from backend.storage.tables import experiments
+from backend.traffic.requests import submit
+from backend.traffic.rows import Entry, LockedExperiment
+from backend.traffic.schemas import Reward, RewardResult, RewardStatus, Suggestion
+from backend.traffic.suggestions import answer_with
+from backend.traffic.transaction import Transaction
+
+WAIT_SECONDS = 5
+
+Outcome = RewardResult | ServiceError
+Witness = Callable[[Transaction, Outcome], None]  # stores more, in the transaction of each reward
+
+
+def record_all(
+    service: Service,
+    rewards: Sequence[Reward],
+    *,
+    wait: bool = False,
+    witness: Witness | None = None,
+) -> list[Outcome]:
+    """An outcome for each reward, in order. A refused reward stores nothing, and stops no other."""
+    request = _Record(rewards, suggest=not wait, witness=witness)
+    outcomes = submit(service, request)
+    statuses = Counter("rejected" if isinstance(o, ServiceError) else o.status for o in outcomes)
+    for status, count in statuses.items():
+        service.metrics.rewards.labels(status).inc(count)
+    for experiment_id in request.to_step:
+        service.nudge(experiment_id)
+    if not wait:
+        return outcomes
+    _wait_for_steps(service, request.to_step)
+    # The rewards are stored, so this pass only reports the update and suggests from its design.
+    stored = {i: outcome for i, outcome in enumerate(outcomes) if isinstance(outcome, RewardResult)}
+    updated = submit(service, _Record([rewards[i] for i in stored], record=False))
+    for (index, first), second in zip(stored.items(), updated, strict=True):
+        if isinstance(second, RewardResult):
+            outcomes[index] = second.model_copy(update={"status": first.status})
+    return outcomes
+
+
+def record(service: Service, reward: Reward, *, wait: bool = False) -> RewardResult:
+    (outcome,) = record_all(service, [reward], wait=wait)
+    if isinstance(outcome, ServiceError):
+        raise outcome
+    return outcome
+
+
+class _Record:
+    def __init__(
+        self,
+        rewards: Sequence[Reward],
+        *,
+        record: bool = True,
+        suggest: bool = True,
+        witness: Witness | None = None,
+    ) -> None:
+        self._items = [
+            (reward, parse_suggestion_id(reward.suggestion_id or "")) for reward in rewards
+        ]
+        self._record = record
+        self._suggest = suggest
+        self._witness = witness
+        self.to_step: dict[int, int] = {}  # by experiment: the resolved count that covers these
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def experiments(self) -> Iterator[int | str]:
+        for reward, parts in self._items:
+            if parts:
+                yield parts[0]
+            if reward.experiment:
+                yield reward.experiment
+
+    def announce(self, transaction: Transaction) -> None:
+        for reward, parts in self._items:
+            if experiment := transaction.experiments.get(
+                parts[0] if parts else reward.experiment or ""
+            ):
+                if parts:
+                    transaction.entries.want(parts[:2])
+                elif reward.user_id:
+                    transaction.users.want((experiment.id, reward.user_id))
+                if reward.arm_id:
+                    transaction.positions.want((experiment.id, reward.arm_id))
+
+    def apply(self, transaction: Transaction) -> Callable[[], list[Outcome]]:
+        steps: list[Callable[[], RewardResult] | ServiceError] = []
+        for reward, parts in self._items:
+            try:
+                steps.append(self._apply_one(transaction, reward, parts))
+            except ServiceError as error:
+                steps.append(error)
+
+        def answer() -> list[Outcome]:
+            outcomes = [step if isinstance(step, ServiceError) else step() for step in steps]
+            if self._witness:
+                for outcome in outcomes:
+                    self._witness(transaction, outcome)
+            return outcomes
+
+        return answer
+
+    def _apply_one(
+        self, transaction: Transaction, reward: Reward, parts: tuple[int, int, str] | None
+    ) -> Callable[[], RewardResult]:
+        experiment, entry = _locate(transaction, reward, parts)
+        if experiment is None:
+            return lambda: RewardResult(status="ignored")
+        # A webhook's refusal puts the result in doubt, so it is kept for rewards that could count.
+        moot = self._witness is not None and (entry is None or entry.status == "rewarded")
+        value = reward.value if moot else _checked_value(experiment, reward.value)
+        if reward.suggest_next and entry and entry.sticky:
+            raise Invalid(
+                "a sticky user has one suggestion for the whole experiment", "suggest_next"
+            )
+        status: RewardStatus = "ignored"
+        if entry and self._record:
+            status = _store(transaction, experiment, entry, value, reward.arm_id)
+            if entry.resolution is not None:
+                self.to_step[experiment.id] = max(
+                    entry.resolution, self.to_step.get(experiment.id, 0)
+                )
+        following = (
+            _next(transaction, experiment, entry) if reward.suggest_next and self._suggest else None
+        )
+        if experiment.winner is not None:
+            transaction.arms.want((experiment.id, experiment.winner))
+        return lambda: RewardResult(
+            status=status,
+            experiment_status=experiment.status,
+            arms_active=experiment.arms_active,
+            winner=None
+            if experiment.winner is None
+            else transaction.arms[experiment.id, experiment.winner].arm_id,
+            condition=condition_of(experiment),
+            next_suggestion=following() if following else None,
+        )
+
+
+def _locate(
+    transaction: Transaction, reward: Reward, parts: tuple[int, int, str] | None
+) -> tuple[LockedExperiment | None, Entry | None]:
+    """The experiment and the suggestion. An uncounted visitor has no suggestion."""
+    named = transaction.experiment(reward.experiment) if reward.experiment else None
+    if reward.suggestion_id is not None:
+        experiment = transaction.experiments.get(parts[0]) if parts else None
+        if parts and experiment and named in (None, experiment):
+            entry = transaction.entries.get(parts[:2])
+            if entry and hmac.compare_digest(entry.token, parts[2]):
+                return experiment, entry
+        raise NotFound("no such suggestion", "suggestion_id")
+    if named is None or reward.user_id is None:
+        return named, None
+    if not named.sticky:
+        raise Invalid("rewards by user need a sticky experiment; send suggestion_id", "user_id")
+    entry = transaction.users.get((named.id, reward.user_id))
+    # Uncounted visitors are not remembered, so after the first any stranger may have been one.
+    uncounted = named.served_uncounted or "suggestion_id" in reward.model_fields_set
+    if entry is None and transaction.is_issuing(named) and not uncounted:
+        raise NotFound("this user has no suggestion in the experiment", "user_id")
+    return named, entry
+
+
+def _checked_value(experiment: LockedExperiment, value: float) -> float:
+    if experiment.reward_type == "binary" and value not in (0, 1):
+        raise Invalid(f"must be 0 or 1 for a binary reward, not {value:.15g}", "value")
+    if (
+        experiment.reward_type == "bounded"
+        and not experiment.reward_min <= value <= experiment.reward_max
+    ):
+        if experiment.clip:
+            return float(min(max(value, experiment.reward_min), experiment.reward_max))
+        limits = f"{experiment.reward_min:.15g} and {experiment.reward_max:.15g}"
+        raise Invalid(f"must be between {limits}, not {value:.15g}", "value")
+    return value
+
+
+def _store(
+    transaction: Transaction,
+    experiment: LockedExperiment,
+    entry: Entry,
+    value: float,
+    arm_id: str | None,
+) -> RewardStatus:
+    if arm_id is not None and transaction.positions.get((experiment.id, arm_id)) != entry.arm:
+        transaction.record_unmatched(experiment)
+        return "mismatch"
+    if entry.status == "rewarded":
+        return "duplicate"
+    if entry.status == "pending":
+        if transaction.now <= entry.expires_at:
+            transaction.accept(experiment, entry, value)
+            return "accepted"
+        transaction.expire(experiment, entry)
+    if entry.status == "expired":
+        transaction.record_late(experiment, entry, value)
+    return "late"
+
+
+def _next(
+    transaction: Transaction, experiment: LockedExperiment, entry: Entry | None
+) -> Callable[[], Suggestion]:
+    if entry and entry.next_sequence is not None:
+        return answer_with(
+            transaction, experiment, transaction.entries[experiment.id, entry.next_sequence]
+        )
+    following = transaction.issue(experiment, entry.user_id if entry else None)
+    if entry and following:
+        transaction.link_next(entry, following)
+    return answer_with(transaction, experiment, following)
+
+
+def _wait_for_steps(service: Service, targets: dict[int, int]) -> None:
+    progress = select(experiments.c.id, experiments.c.stepped).where(experiments.c.id.in_(targets))
+    deadline, pause = time.monotonic() + WAIT_SECONDS, 0.003
+    while targets and time.monotonic() < deadline:
+        time.sleep(pause)
+        pause = min(1.3 * pause, 0.1)
+        with service.database.read() as connection:
+            if all(row.stepped >= targets[row.id] for row in connection.execute(progress).all()):
+                return

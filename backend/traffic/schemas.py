@@ -1,0 +1,100 @@
+"""Suggestions and rewards."""
+
+from datetime import datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, Field, JsonValue, SkipValidation, StrictBool, model_validator
+
+from backend.schemas.base import MAX_BATCH, Id, Input, Number
+from backend.schemas.terms import Status
+
+RewardStatus = Literal["accepted", "duplicate", "late", "mismatch", "ignored"]
+
+
+class SuggestionRequest(Input):
+    user_id: Id | None = None
+
+
+class SuggestionBatchRequest(Input):
+    count: Annotated[int, Field(strict=True, ge=1, le=MAX_BATCH)] | None = None
+    user_ids: (
+        Annotated[list[Id], Field(min_length=1, max_length=MAX_BATCH, fail_fast=True)] | None
+    ) = None
+
+    @model_validator(mode="after")
+    def _one_of_the_two(self) -> Self:
+        if (self.count is None) == (self.user_ids is None):
+            raise ValueError("send either count or user_ids")
+        return self
+
+    def visitors(self) -> list[str | None]:
+        return list(self.user_ids) if self.user_ids else [None] * (self.count or 0)
+
+
+class ShownArm(BaseModel):
+    id: str
+    name: str
+    payload: JsonValue
+
+
+class Suggestion(BaseModel):
+    id: str | None
+    experiment_id: str
+    experiment_status: Status
+    arm: ShownArm
+    counted: bool
+    expires_at: datetime | None
+
+
+class SuggestionBatch(BaseModel):
+    suggestions: list[Suggestion]
+
+
+class Reward(Input):
+    suggestion_id: Id | None = None
+    experiment: Id | None = None
+    user_id: Id | None = None
+    value: Number
+    arm_id: Id | None = None
+    suggest_next: StrictBool = False
+
+    @model_validator(mode="after")
+    def _names_one_suggestion(self) -> Self:
+        if self.user_id is None:
+            if "suggestion_id" not in self.model_fields_set:
+                raise ValueError("send suggestion_id, or experiment and user_id")
+        elif self.suggestion_id is not None:
+            raise ValueError("send suggestion_id or user_id, not both")
+        elif self.experiment is None:
+            raise ValueError("a reward by user_id also needs experiment")
+        return self
+
+
+class RewardBatch(Input):
+    # Items are checked one by one, so that a bad one does not refuse the rest.
+    rewards: list[SkipValidation[Reward]] = Field(max_length=MAX_BATCH)
+
+
+class WaitQuery(Input):
+    wait: bool = Field(
+        default=False, description="Answer after the worker's update, or after five seconds"
+    )
+
+
+class RewardResult(BaseModel):
+    status: RewardStatus
+    experiment_status: Status | None = None
+    arms_active: int | None = None
+    winner: str | None = None
+    condition: str | None = Field(default=None, description="What the winner rests on, if anything")
+    next_suggestion: Suggestion | None = None
+
+
+class RewardItemResult(BaseModel):
+    status: Literal[RewardStatus, "rejected"]
+    detail: str | None = None
+    next_suggestion: Suggestion | None = None
+
+
+class RewardBatchResult(BaseModel):
+    results: list[RewardItemResult]

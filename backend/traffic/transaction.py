@@ -1,0 +1,199 @@
+"""One transaction's traffic: lock the experiments, work in memory, write once.
+
+Every change to a suggestion goes through here, so the counts, the tallies and the suggestions
+always agree.
+"""
+
+import secrets
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator
+from operator import attrgetter
+
+from sqlalchemy import Connection, bindparam, or_, select
+
+from backend.storage import bulk
+from backend.storage.batched_reads import Loader
+from backend.storage.bulk import AnyRow
+from backend.storage.experiments import DELETING, is_reference, limit_reached, unknown_experiment
+from backend.storage.idempotency import Receipts
+from backend.storage.tables import IS_STICKY, arms, experiments, phases, suggestions
+from backend.traffic.rows import ENTRY_COLUMNS, EXPERIMENT_COLUMNS, Entry, LockedExperiment
+from backend.traffic.serving_order import take_slot
+from backend.traffic.tallies import add_observations
+
+_EXPERIMENT_CHANGES = EXPERIMENT_COLUMNS[EXPERIMENT_COLUMNS.index("issued") :]
+_ENTRY_CHANGES = ENTRY_COLUMNS[ENTRY_COLUMNS.index("status") :]
+_ENTRY_KEY = ("experiment_id", "sequence")
+_ARM_KEY = ("experiment_id", "position")
+_ARM_COUNTS = ("served", "rewarded", "expired", "total")
+
+# One lock order, by id, for every writer: without it, batches deadlock.
+_LOCK = (
+    select(*(experiments.c[name] for name in EXPERIMENT_COLUMNS))
+    .where(
+        or_(
+            experiments.c.id.in_(bindparam("ids")),
+            experiments.c.public_id.in_(bindparam("names")),
+            experiments.c.slug.in_(bindparam("names")),
+        ),
+        experiments.c.status != DELETING,
+    )
+    .order_by(experiments.c.id)
+    .with_for_update(key_share=True)
+)
+
+
+class Transaction:
+    def __init__(
+        self, connection: Connection, clock: Callable[[], float], references: Collection[int | str]
+    ) -> None:
+        self.connection = connection
+        wanted = {
+            "ids": [name for name in references if isinstance(name, int)],
+            "names": [name for name in references if isinstance(name, str) and is_reference(name)],
+        }
+        self.experiments: dict[int | str, LockedExperiment] = {}
+        for row in connection.execute(_LOCK, wanted):
+            experiment = LockedExperiment(*row)
+            self.experiments[experiment.id] = self.experiments[
+                experiment.public_id
+            ] = self.experiments[experiment.slug] = experiment
+        self.now = clock()  # read under the lock, so that a reward and its expiry have one order
+
+        self.entries = Loader(self._load_entries)  # by (experiment, sequence)
+        self.users = Loader(self._load_users)  # by (experiment, sticky user)
+        self.arms = Loader(self._load_arms)  # by (experiment, position)
+        self.positions = Loader(self._load_positions)  # by (experiment, arm id)
+        self.receipts = Receipts(connection)
+
+        self._touched: set[LockedExperiment] = set()
+        self._new: dict[Entry, None] = {}
+        self._changed: dict[Entry, None] = {}
+        self._observed: defaultdict[LockedExperiment, list[tuple[Entry, float]]] = defaultdict(list)
+        self._resolved: Counter[tuple[int, int]] = Counter()
+        self._arm_counts: defaultdict[tuple[int, int], dict[str, float]] = defaultdict(
+            lambda: dict.fromkeys(_ARM_COUNTS, 0)
+        )
+
+    def experiment(self, reference: int | str) -> LockedExperiment:
+        if reference not in self.experiments:
+            raise unknown_experiment(reference)
+        return self.experiments[reference]
+
+    def is_issuing(self, experiment: LockedExperiment) -> bool:
+        return experiment.status == "running" and limit_reached(experiment, self.now) is None
+
+    def issue(self, experiment: LockedExperiment, user_id: str | None) -> Entry | None:
+        """A new suggestion, or None where the visitor is to be served uncounted."""
+        arm = (
+            take_slot(self.connection, experiment, self.now)
+            if self.is_issuing(experiment)
+            else None
+        )
+        if arm is None:
+            if not experiment.served_uncounted:
+                experiment.served_uncounted = True
+                self._touched.add(experiment)
+            return None
+        entry = Entry(
+            experiment_id=experiment.id,
+            sequence=experiment.issued,
+            token=secrets.token_hex(16),
+            phase=experiment.phase,
+            arm=arm,
+            user_id=user_id,
+            sticky=experiment.sticky and user_id is not None,
+            issued_at=self.now,
+            expires_at=self.now + experiment.window_seconds,
+        )
+        experiment.issued += 1
+        experiment.last_issued_at = self.now
+        experiment.due_by(entry.expires_at)
+        self._touched.add(experiment)
+        self._new[entry] = None
+        self._arm_counts[experiment.id, arm]["served"] += 1
+        self.entries.remember((experiment.id, entry.sequence), entry)
+        if experiment.sticky and user_id is not None:
+            self.users.remember((experiment.id, user_id), entry)
+        return entry
+
+    def accept(self, experiment: LockedExperiment, entry: Entry, value: float) -> None:
+        experiment.rewarded += 1
+        entry.value, entry.rewarded_at = value, self.now
+        self._resolve(experiment, entry, "rewarded", value)
+
+    def expire(self, experiment: LockedExperiment, entry: Entry) -> None:
+        experiment.expired += 1
+        self._resolve(experiment, entry, "expired", 0.0 if experiment.missing == "zero" else None)
+
+    def record_late(self, experiment: LockedExperiment, entry: Entry, value: float) -> None:
+        """Keeps the value for the export. The tally keeps what the expiry gave it."""
+        experiment.late += 1
+        experiment.due_by(self.now)
+        entry.status, entry.value, entry.rewarded_at = "late", value, self.now
+        self._touched.add(experiment)
+        self._changed[entry] = None
+
+    def record_unmatched(self, experiment: LockedExperiment) -> None:
+        experiment.unmatched += 1
+        self._touched.add(experiment)
+
+    def link_next(self, entry: Entry, following: Entry) -> None:
+        entry.next_sequence = following.sequence
+        self._changed[entry] = None
+
+    def flush(self) -> None:
+        connection = self.connection
+        new = list(map(attrgetter(*ENTRY_COLUMNS), self._new))
+        bulk.insert(connection, suggestions, ENTRY_COLUMNS, new)
+        changed = list(map(attrgetter(*_ENTRY_CHANGES, *_ENTRY_KEY), self._changed))
+        bulk.assign(connection, suggestions, _ENTRY_CHANGES, _ENTRY_KEY, changed)
+        add_observations(connection, self._observed)
+        resolved = [(count, *key) for key, count in self._resolved.items()]
+        bulk.increase(connection, phases, ("resolved",), ("experiment_id", "number"), resolved)
+        counts = [(*sums.values(), *key) for key, sums in self._arm_counts.items()]
+        bulk.increase(connection, arms, _ARM_COUNTS, _ARM_KEY, counts)
+        touched = list(map(attrgetter(*_EXPERIMENT_CHANGES, "id"), self._touched))
+        bulk.assign(connection, experiments, _EXPERIMENT_CHANGES, ("id",), touched)
+        self.receipts.flush()
+
+    def _resolve(
+        self, experiment: LockedExperiment, entry: Entry, status: str, value: float | None
+    ) -> None:
+        entry.status, entry.resolution = status, experiment.rewarded + experiment.expired
+        experiment.due_by(self.now)
+        self._touched.add(experiment)
+        self._changed[entry] = None
+        self._resolved[experiment.id, entry.phase] += 1
+        self._arm_counts[experiment.id, entry.arm][status] += 1
+        if value is not None:
+            self._arm_counts[experiment.id, entry.arm]["total"] += value
+            self._observed[experiment].append((entry, value))
+
+    def _load_entries(
+        self, keys: Collection[tuple[int, int]]
+    ) -> Iterator[tuple[tuple[int, int], Entry]]:
+        for row in bulk.fetch(self.connection, suggestions, ENTRY_COLUMNS, _ENTRY_KEY, keys):
+            yield (row.experiment_id, row.sequence), Entry(*row)
+
+    def _load_users(
+        self, keys: Collection[tuple[int, str]]
+    ) -> Iterator[tuple[tuple[int, str], Entry]]:
+        by = ("experiment_id", "user_id")
+        for row in bulk.fetch(self.connection, suggestions, ENTRY_COLUMNS, by, keys, IS_STICKY):
+            entry = self.entries.remember((row.experiment_id, row.sequence), Entry(*row))
+            yield (row.experiment_id, row.user_id), entry
+
+    def _load_arms(
+        self, keys: Collection[tuple[int, int]]
+    ) -> Iterator[tuple[tuple[int, int], AnyRow]]:
+        columns = (*_ARM_KEY, "arm_id", "name", "payload", "status")
+        for row in bulk.fetch(self.connection, arms, columns, _ARM_KEY, keys):
+            yield (row.experiment_id, row.position), row
+
+    def _load_positions(
+        self, keys: Collection[tuple[int, str]]
+    ) -> Iterator[tuple[tuple[int, str], int]]:
+        by = ("experiment_id", "arm_id")
+        for row in bulk.fetch(self.connection, arms, (*by, "position"), by, keys):
+            yield (row.experiment_id, row.arm_id), row.position

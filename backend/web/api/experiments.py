@@ -1,0 +1,74 @@
+"""Routes that create experiments and steer them."""
+
+from backend.catalog import MAX_CATALOG_BYTES
+from backend.experiments import creation, deletion, lifecycle, withdrawals
+from backend.experiments.schemas import (
+    ExperimentChange,
+    NewExperiment,
+    StopRequest,
+    WithdrawalRequest,
+)
+from backend.results import experiments
+from backend.results.schemas import Experiment, ExperimentQuery
+from backend.schemas.base import Page
+from backend.web.api.access import ADMIN, READ, service
+from backend.web.api.blueprint import Routes
+from backend.web.api.parsing import idempotency_key
+
+blueprint = Routes("experiments")
+
+
+@blueprint.add(
+    "POST", "/experiments", ADMIN, status=201, max_bytes=MAX_CATALOG_BYTES, idempotent=True
+)
+def create_experiment(body: NewExperiment) -> Experiment:
+    """Create an experiment, already running"""
+    return creation.create_experiment(service(), body, idempotency_key())
+
+
+@blueprint.add("GET", "/experiments", READ)
+def list_experiments(query: ExperimentQuery) -> Page[Experiment]:
+    """List experiments, newest first"""
+    return experiments.list_experiments(service(), query)
+
+
+@blueprint.add("GET", "/experiments/<experiment>", READ)
+def get_experiment(experiment: str) -> Experiment:
+    """Read an experiment, by id or slug"""
+    return experiments.get_experiment(service(), experiment)
+
+
+@blueprint.add("PATCH", "/experiments/<experiment>", ADMIN, max_bytes=MAX_CATALOG_BYTES)
+def change_experiment(experiment: str, body: ExperimentChange) -> Experiment:
+    """Change labels, payloads, the budget or the deadline"""
+    return lifecycle.change_experiment(service(), experiment, body)
+
+
+@blueprint.add("DELETE", "/experiments/<experiment>", ADMIN)
+def delete_experiment(experiment: str) -> None:
+    """Delete an experiment with all its data"""
+    deletion.delete_experiment(service(), experiment)
+
+
+@blueprint.add("POST", "/experiments/<experiment>/pause", ADMIN)
+def pause_experiment(experiment: str) -> Experiment:
+    """Serve the fallback arm, uncounted, until resumed"""
+    return lifecycle.pause(service(), experiment)
+
+
+@blueprint.add("POST", "/experiments/<experiment>/resume", ADMIN)
+def resume_experiment(experiment: str) -> Experiment:
+    """Resume a paused experiment"""
+    return lifecycle.resume(service(), experiment)
+
+
+@blueprint.add("POST", "/experiments/<experiment>/stop", ADMIN)
+def stop_experiment(experiment: str, body: StopRequest) -> Experiment:
+    """Close an experiment with no winner"""
+    return lifecycle.stop(service(), experiment, body.serve_arm_id)
+
+
+@blueprint.add("POST", "/experiments/<experiment>/withdrawals", ADMIN)
+def withdraw_arm(experiment: str, body: WithdrawalRequest) -> Experiment:
+    """Never serve an arm again"""
+    return withdrawals.withdraw(service(), experiment, body.arm_id)

@@ -1,0 +1,44 @@
+"""Routes that read what an experiment has learned."""
+
+from flask import Response
+
+from backend.results import arms, events, export, phases, state
+from backend.results.schemas import Arm, Event, Phase, State, StateQuery
+from backend.schemas.base import Page, PageQuery
+from backend.web.api.access import READ, service
+from backend.web.api.blueprint import Routes
+
+blueprint = Routes("results")
+
+
+@blueprint.add("GET", "/experiments/<experiment>/arms", READ)
+def list_arms(experiment: str, query: PageQuery) -> Page[Arm]:
+    """List the arms, with their estimates and evidence"""
+    return arms.list_arms(service(), experiment, query)
+
+
+@blueprint.add("GET", "/experiments/<experiment>/state", READ)
+def get_state(experiment: str, query: StateQuery) -> State:
+    """Read A, b, theta and the active arms"""
+    return state.get_state(service(), experiment, query.phase)
+
+
+@blueprint.add("GET", "/experiments/<experiment>/phases", READ)
+def list_phases(experiment: str, query: PageQuery) -> Page[Phase]:
+    """List the phases: allocation, tally and eliminations"""
+    return phases.list_phases(service(), experiment, query)
+
+
+@blueprint.add("GET", "/experiments/<experiment>/events", READ)
+def list_events(experiment: str, query: PageQuery) -> Page[Event]:
+    """List what happened to an experiment, oldest first"""
+    return events.list_events(service(), experiment, query)
+
+
+@blueprint.add("GET", "/experiments/<experiment>/export.csv", READ, raw_answer="text/csv")
+def export_suggestions(experiment: str) -> Response:
+    """Export every suggestion with its reward"""
+    slug, pages = export.export_csv(service(), experiment)
+    response = Response(pages, mimetype="text/csv")
+    response.headers.set("Content-Disposition", "attachment", filename=f"{slug}.csv")
+    return response

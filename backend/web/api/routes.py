@@ -1,0 +1,23 @@
+"""Every part of the HTTP API, in the order of its docs page."""
+
+from backend.web.api import (
+    catalogs,
+    experiments,
+    health,
+    keys,
+    results,
+    sources,
+    subscriptions,
+    traffic,
+)
+
+BLUEPRINTS = (
+    experiments.blueprint,
+    traffic.blueprint,
+    results.blueprint,
+    catalogs.blueprint,
+    sources.blueprint,
+    subscriptions.blueprint,
+    keys.blueprint,
+    health.blueprint,
+)

@@ -1,0 +1,50 @@
+"""The dashboard: pages that call the services, drawn on the server."""
+
+from flask import Blueprint, Response, request
+
+from backend.web.dashboard import access, error_pages
+from backend.web.dashboard.pages import (
+    actions,
+    experiments,
+    keys,
+    new,
+    sign_in,
+    sources,
+    subscriptions,
+)
+
+CONTENT_SECURITY_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+
+blueprint = Blueprint("dashboard", __name__, static_folder="static", static_url_path="/static")
+blueprint.register_blueprint(sign_in.pages)
+
+_signed_in = Blueprint("signed_in", __name__)
+_signed_in.before_request(access.require_session)
+for _module in (experiments, actions, new, sources, subscriptions, keys):
+    _signed_in.register_blueprint(_module.pages)
+blueprint.register_blueprint(_signed_in)
+
+blueprint.register_error_handler(Exception, error_pages.explain)
+
+
+@blueprint.before_app_request
+def _explain_unknown_page() -> Response | None:
+    """An unknown address belongs to no blueprint. A browser gets a page, and a program JSON."""
+    error = request.routing_exception
+    if error is None or not error_pages.is_for_a_person(error):
+        return None
+    return _protect(error_pages.explain(error))
+
+
+@blueprint.after_request
+def _protect(response: Response) -> Response:
+    response.headers["Content-Security-Policy"] = CONTENT_SECURITY_POLICY
+    response.headers["X-Content-Type-Options"] = "nosniff"
+    response.headers["Referrer-Policy"] = "same-origin"
+    is_asset = request.endpoint == "dashboard.static" and response.status_code < 400
+    # An asset's address holds a digest of its content.
+    response.headers["Cache-Control"] = "max-age=31536000, immutable" if is_asset else "no-store"
+    return response

@@ -1,0 +1,122 @@
+"""Numbers and times as people read them."""
+
+import math
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import ROUND_DOWN, Decimal
+
+from backend.schemas.terms import RewardSettings
+
+_MINUS = "−"
+_SPANS = (("year", 365 * 86_400), ("day", 86_400), ("hour", 3600), ("minute", 60))
+
+
+def count(value: float) -> str:
+    return f"{value:,.0f}"
+
+
+def plural(value: int, noun: str) -> str:
+    return f"{value:,} {noun}{'' if value == 1 else 's'}"
+
+
+def compact(value: float) -> str:
+    """Three significant digits: 950, 12.5k, 3M."""
+    rounded = float(f"{value:.3g}")
+    for limit, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if rounded >= limit:
+            return f"{rounded / limit:g}{suffix}"
+    return f"{rounded:g}"
+
+
+def roughly(value: float) -> str:
+    """Two significant digits, for a forecast."""
+    rounded = float(f"{value:.2g}")
+    return count(rounded) if rounded < 1e6 else compact(rounded)
+
+
+def number(value: float, digits: int = 6) -> str:
+    return f"{value + 0.0:,.{digits}g}".replace("-", _MINUS)
+
+
+def share(value: float) -> str:
+    """Only none is 0%, and only all is 100%."""
+    if 0 < value < 0.001:
+        return "<0.1%"
+    if 0.995 <= value < 1 - 1e-9:
+        return ">99%"
+    return f"{value:.1%}" if 0 < value < 0.0995 else f"{value:.0%}"
+
+
+def confidence(error_bound: float) -> str:
+    """Rounded down, so that it never claims more than the bound."""
+    bound = Decimal(f"{min(max(error_bound, 1e-10), 1):.12g}")
+    percent = (100 * (1 - bound)).quantize(Decimal(10) ** min(bound.adjusted(), -1), ROUND_DOWN)
+    return f"{percent.normalize():f}%"
+
+
+def duration(seconds: float) -> str:
+    amount, unit = _in_one_unit(seconds)
+    return plural(amount, unit)
+
+
+def duration_range(low: float, high: float) -> str:
+    (least, small_unit), (most, unit) = _in_one_unit(low), _in_one_unit(high)
+    if small_unit != unit:
+        return f"{duration(low)} to {duration(high)}"
+    return f"about {duration(high)}" if least == most else f"{least:,} to {duration(high)}"
+
+
+def ago(moment: datetime, now: datetime) -> str:
+    seconds = (now - moment).total_seconds()
+    return "just now" if seconds < 60 else f"{duration(60 * (seconds // 60))} ago"
+
+
+def _in_one_unit(seconds: float) -> tuple[int, str]:
+    """90 minutes stay minutes, since "2 hours" would be a third off."""
+    seconds = round(seconds)
+    for unit, length in _SPANS:
+        if seconds >= 1.95 * length or seconds == length:
+            return round(seconds / length), unit
+    return max(1, int(seconds)), "second"
+
+
+@dataclass(frozen=True)
+class Units:
+    """How one experiment's rewards are written: a rate as a percentage, the rest as they are."""
+
+    is_rate: bool
+    decimals: int
+
+    @classmethod
+    def of(cls, reward: RewardSettings, typical: float | None = None) -> "Units":
+        spread = reward.sigma or (reward.max or 0) - (reward.min or 0) or 1.0
+        size = min(max(abs(typical or spread), spread / 1000), spread)
+        if reward.type == "binary":
+            return cls(True, max(1, -math.floor(math.log10(size))))
+        decimals = 2 - math.floor(math.log10(reward.sigma or size))
+        return cls(False, max(decimals, 2) if decimals > 0 else 0)
+
+    @property
+    def measure(self) -> str:
+        return "rate" if self.is_rate else "mean reward"
+
+    def value(self, value: float) -> str:
+        return self._digits(value, "") + ("%" if self.is_rate else "")
+
+    def change(self, value: float, *, with_unit: bool = True) -> str:
+        return self._digits(value, "+") + (" pts" if self.is_rate and with_unit else "")
+
+    def tolerance(self, epsilon: float) -> str:
+        if not self.is_rate:
+            return number(epsilon, 12)
+        points = number(100 * epsilon, 12)
+        return f"{points} percentage point{'' if points == '1' else 's'}"
+
+    def tick(self, value: float) -> str:
+        return f"{number(100 * value)}%" if self.is_rate else number(value, 12)
+
+    def _digits(self, value: float, sign: str) -> str:
+        shown = 100 * value if self.is_rate else value
+        plain = self.decimals <= 8 and abs(shown) < 1e15
+        text = f"{shown:{sign}z,.{self.decimals}f}" if plain else f"{shown:{sign}.3g}"
+        return text.replace("-", _MINUS)

@@ -1,0 +1,40 @@
+"""Reads queries and forms, where an empty field means that nothing was given."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from flask import Response, request
+from pydantic import BaseModel, ValidationError
+
+from backend.errors import Conflict, Invalid, ServiceError
+from backend.web.api.problems import BadFields
+from backend.web.dashboard.rendering import render_page
+
+Model = TypeVar("Model", bound=BaseModel)
+
+REFUSALS = (BadFields, Conflict, Invalid)  # what the person at a form can put right
+
+
+def read_query(model: type[Model]) -> Model:
+    return checked(model, _filled(request.args, model))
+
+
+def read_form(model: type[Model], **more: object) -> Model:
+    return checked(model, _filled(request.form, model) | more)
+
+
+def checked(model: type[Model], values: Mapping[str, object]) -> Model:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        raise BadFields(error) from None
+
+
+def form_page(template: str, error: ServiceError | None, **context: Any) -> Response:
+    """A small form, with what was typed into it and why that was refused, if it was."""
+    status, values = error.status if error else 200, request.values.to_dict()
+    return render_page(template, status, refusal=error, values=values, errors={}, **context)
+
+
+def _filled(sent: Mapping[str, str], model: type[BaseModel]) -> dict[str, object]:
+    return {name: sent[name].strip() for name in model.model_fields if sent.get(name, "").strip()}

@@ -1,0 +1,109 @@
+"""The list of experiments, and what is shown of one."""
+
+from typing import Any
+
+from flask import Blueprint, Response
+
+from backend.results.experiments import get_experiment, list_experiments
+from backend.results.export import export_csv
+from backend.results.overview import Overview, get_overview
+from backend.results.overview.leaderboard import LeaderboardQuery
+from backend.results.schemas import Experiment, ExperimentQuery
+from backend.results.state import get_state
+from backend.web.api.access import service
+from backend.web.dashboard.access import server_url
+from backend.web.dashboard.charts import estimates, progress
+from backend.web.dashboard.formats import Units
+from backend.web.dashboard.forms import read_query
+from backend.web.dashboard.live import live_page
+from backend.web.dashboard.outlook import ending_of, waiting_for
+from backend.web.dashboard.rendering import now, render_page
+from backend.web.dashboard.timeline import timeline_of
+from backend.web.dashboard.verdict import verdict_of
+
+pages = Blueprint("experiments", __name__)
+
+_LISTED = 25
+
+
+@pages.get("/")
+def index() -> Response:
+    query = read_query(ExperimentQuery).model_copy(update={"limit": _LISTED})
+
+    def load() -> dict[str, Any]:
+        page, moment = list_experiments(service(), query), now()
+        rows = [(one, verdict_of(one), ending_of(one, moment)) for one in page.items]
+        is_first_run = not (rows or query.status or query.search or query.cursor)
+        return {"query": query, "rows": rows, "older": page.next_cursor, "is_empty": is_first_run}
+
+    return live_page("experiments.html", "experiments_live.html", load)
+
+
+@pages.get("/experiments/<reference>")
+def results(reference: str) -> Response:
+    query = read_query(LeaderboardQuery)
+
+    def load() -> dict[str, Any]:
+        return _results(get_overview(service(), reference, query)) | {"query": query}
+
+    return live_page("results/page.html", "results/live.html", load)
+
+
+@pages.get("/experiments/<reference>/model")
+def model(reference: str) -> Response:
+    experiment = get_experiment(service(), reference)
+    state = get_state(service(), reference)
+    return render_page("model.html", state=state, **_heading(experiment))
+
+
+@pages.get("/experiments/<reference>/connect")
+def connect(reference: str) -> Response:
+    def load() -> dict[str, Any]:
+        return _heading(get_experiment(service(), reference)) | {"url": server_url()}
+
+    return live_page("connect.html", "connect_live.html", load)
+
+
+@pages.get("/experiments/<reference>/state.json")
+def download_state(reference: str) -> Response:
+    slug = get_experiment(service(), reference).slug
+    state = get_state(service(), reference).model_dump_json()
+    return _download(Response(state, mimetype="application/json"), f"{slug}-state.json")
+
+
+@pages.get("/experiments/<reference>/export.csv")
+def export(reference: str) -> Response:
+    slug, text = export_csv(service(), reference)
+    return _download(Response(text, mimetype="text/csv"), f"{slug}.csv")
+
+
+def _download(response: Response, filename: str) -> Response:
+    response.headers.set("Content-Disposition", "attachment", filename=filename)
+    return response
+
+
+def _heading(experiment: Experiment) -> dict[str, Any]:
+    return {"experiment": experiment, "verdict": verdict_of(experiment)}
+
+
+def _results(overview: Overview) -> dict[str, Any]:
+    experiment, board, features = overview.experiment, overview.leaderboard, overview.features
+    units = Units.of(experiment.reward, board.leader.arm.estimate if board.leader else None)
+    served = experiment.counts.issued > 0
+    effects, fitted = (features.effects, features.fitted) if features else (None, None)
+    return _heading(experiment) | {
+        "board": board,
+        "features": features,
+        "traffic": overview.traffic,
+        "history": overview.history,
+        "units": units,
+        "ending": ending_of(experiment, now()),
+        "waiting_for": waiting_for(experiment, now()),
+        "timeline": timeline_of(experiment, overview.history),
+        "arms_left": progress.arms_left(experiment, overview.history) if served else None,
+        "traffic_chart": progress.traffic_chart(overview.traffic) if served else None,
+        "forecast_axis": progress.forecast_axis(experiment),
+        "interval_axis": estimates.interval_axis(board, units),
+        "worth": estimates.worth_chart(effects, units) if effects else None,
+        "fit": estimates.fit_chart(fitted, units) if fitted else None,
+    }

@@ -1,0 +1,53 @@
+"""Creating and revoking keys."""
+
+from flask import Blueprint, Response
+
+from backend.access.schemas import Key, NewKey
+from backend.errors import NotFound, ServiceError
+from backend.schemas.base import PageQuery
+from backend.web.api.access import service
+from backend.web.dashboard.access import require_admin, see_other
+from backend.web.dashboard.forms import REFUSALS, form_page, read_form, read_query
+from backend.web.dashboard.rendering import render_page
+
+pages = Blueprint("keys", __name__, url_prefix="/integrations/keys")
+pages.before_request(require_admin)
+
+
+@pages.get("")
+def index(error: ServiceError | None = None) -> Response:
+    return form_page(
+        "integrations/keys.html", error, page=service().keys.page(read_query(PageQuery))
+    )
+
+
+@pages.post("")
+def create() -> Response:
+    try:
+        key = service().keys.create(read_form(NewKey))
+    except REFUSALS as error:
+        return index(error)
+    return render_page(
+        "integrations/secret.html", kind="key", secret=key.key, next="/integrations/keys"
+    )
+
+
+@pages.get("/<key_id>/revoke")
+def ask_to_revoke(key_id: str) -> Response:
+    return render_page("confirm/revoke_key.html", key=_find(key_id))
+
+
+@pages.post("/<key_id>/revoke")
+def revoke(key_id: str) -> Response:
+    service().keys.revoke(key_id)
+    return see_other("/integrations/keys")
+
+
+def _find(key_id: str) -> Key:
+    cursor: str | None = "0"
+    while cursor:
+        page = service().keys.page(PageQuery(cursor=int(cursor)))
+        if key := next((key for key in page.items if key.id == key_id), None):
+            return key
+        cursor = page.next_cursor
+    raise NotFound(f"No key has the id {key_id[:100]!r}.")

@@ -1,0 +1,79 @@
+"""Signing in, with a key or a one-time link, and out."""
+
+import re
+import secrets
+
+from flask import Blueprint, Response, request
+
+from backend.access import sessions
+from backend.errors import Forbidden, TooMany, Unauthorized
+from backend.web.api import throttle
+from backend.web.api.access import service
+from backend.web.dashboard import access
+from backend.web.dashboard.rendering import render_page
+
+pages = Blueprint("sign_in", __name__)
+
+_OWN_PATH = re.compile(r"(/[\w-]+)+", re.ASCII)
+
+
+@pages.get("/sign-in")
+def form() -> Response:
+    return access.see_other(_destination()) if access.current_viewer() else _form()
+
+
+@pages.post("/sign-in")
+def with_key() -> Response:
+    request.max_content_length = access.MAX_FORM_BYTES
+    key = request.form.get("key", "").strip()
+    try:
+        access.require_csrf_token(access.read_cookie("form"))
+        if throttle.authenticate(key) is None:
+            raise Unauthorized("That key is unknown or revoked.")
+        return _enter(sessions.sign_in(service().keys, key))
+    except (Unauthorized, Forbidden, TooMany) as error:
+        return _form(error.detail, error.status)
+
+
+@pages.get("/sign-in/<token>")
+def with_link(token: str) -> Response:
+    if request.method == "HEAD":
+        return _form()  # a link checker must not use the link up
+    try:
+        return _enter(sessions.redeem_link(service().keys, token))
+    except Unauthorized as error:
+        if access.current_viewer():
+            return access.see_other(_destination())
+        throttle.refuse_failure()
+        return _form(error.detail, error.status)
+
+
+@pages.post("/sign-out")
+def sign_out() -> Response:
+    request.max_content_length = access.MAX_FORM_BYTES
+    if viewer := access.current_viewer():
+        access.require_csrf_token(viewer.token)
+        sessions.sign_out(service().keys, viewer.token)
+    response = access.see_other("/sign-in")
+    access.set_cookie(response, "session", "", 0)
+    return response
+
+
+def _form(error: str | None = None, status: int = 200) -> Response:
+    """Before there is a session, a cookie of its own ties the form to this browser."""
+    cookie = access.read_cookie("form") or secrets.token_hex(16)
+    token = access.csrf_token_of(cookie)
+    response = render_page("sign_in.html", status, error=error, token=token, next=_destination())
+    access.set_cookie(response, "form", cookie, None)
+    return response
+
+
+def _enter(token: str) -> Response:
+    response = access.see_other(_destination())
+    access.set_cookie(response, "session", token, sessions.SESSION_SECONDS)
+    return response
+
+
+def _destination() -> str:
+    wanted = request.values.get("next", "")
+    return wanted if _OWN_PATH.fullmatch(wanted) else "/"

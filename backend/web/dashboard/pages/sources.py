@@ -1,0 +1,132 @@
+"""Webhook sources, which bring rewards in."""
+
+from typing import Any
+
+from flask import Blueprint, Response, request
+
+from backend.errors import Invalid, ServiceError
+from backend.results.experiments import get_experiment, list_experiments
+from backend.results.schemas import ExperimentQuery
+from backend.schemas.base import PageQuery
+from backend.sources import management as sources
+from backend.sources.delivery_log import list_deliveries
+from backend.sources.index import list_all_sources
+from backend.sources.schemas import (
+    DeliveryQuery,
+    FieldMapping,
+    NewSource,
+    SourceChange,
+    SourceRotation,
+    SourceWithSecret,
+)
+from backend.sources.senders import SCHEMES
+from backend.web.api.access import service
+from backend.web.dashboard.access import require_admin, see_other, server_url
+from backend.web.dashboard.forms import REFUSALS, checked, form_page, read_form, read_query
+from backend.web.dashboard.live import live_page
+from backend.web.dashboard.rendering import render_page
+
+pages = Blueprint("sources", __name__, url_prefix="/integrations")
+pages.before_request(require_admin)
+
+_ONE = "/sources/<reference>/<source_id>"
+_LOGGED = 25
+
+
+@pages.get("")
+def index(error: ServiceError | None = None) -> Response:
+    offered = list_experiments(service(), ExperimentQuery(limit=200)).items
+    wanted = request.args.get("experiment")
+    if wanted and all(experiment.slug != wanted for experiment in offered):
+        offered.append(get_experiment(service(), wanted))
+    page = list_all_sources(service(), read_query(PageQuery))
+    return form_page("integrations/sources.html", error, page=page, experiments=offered)
+
+
+@pages.post("")
+def create() -> Response:
+    reference = request.form.get("experiment", "")
+    try:
+        source = sources.create_source(service(), reference, read_form(NewSource), server_url())
+    except REFUSALS as error:
+        return index(error)
+    return _after_new_secret(reference, source)
+
+
+@pages.get(_ONE)
+def show(reference: str, source_id: str) -> Response:
+    query = read_query(DeliveryQuery).model_copy(update={"limit": _LOGGED})
+
+    def load() -> dict[str, Any]:
+        log = list_deliveries(service(), reference, source_id, query)
+        return _about(reference, source_id) | {"log": log, "query": query}
+
+    return live_page("integrations/source.html", "integrations/deliveries.html", load)
+
+
+@pages.get(f"{_ONE}/mapping")
+def ask_for_mapping(reference: str, source_id: str, error: ServiceError | None = None) -> Response:
+    return form_page("integrations/mapping.html", error, **_about(reference, source_id))
+
+
+@pages.post(f"{_ONE}/mapping")
+def change_mapping(reference: str, source_id: str) -> Response:
+    mapping = {
+        name: request.form.get(name, "").strip() or None for name in FieldMapping.model_fields
+    }
+    try:
+        change = checked(SourceChange, {"mapping": mapping})
+        sources.change_source(service(), reference, source_id, change, server_url())
+    except REFUSALS as error:
+        return ask_for_mapping(reference, source_id, error)
+    return see_other(_path(reference, source_id))
+
+
+@pages.get(f"{_ONE}/secret")
+def ask_to_rotate(reference: str, source_id: str, error: ServiceError | None = None) -> Response:
+    about = _about(reference, source_id)
+    is_theirs = SCHEMES[about["source"].scheme].chooses_secret
+    return form_page("confirm/rotate_source.html", error, is_theirs=is_theirs, **about)
+
+
+@pages.post(f"{_ONE}/secret")
+def rotate(reference: str, source_id: str) -> Response:
+    at_once = {"overlap_seconds": 0} if "at_once" in request.form else {}
+    try:
+        rotation = read_form(SourceRotation, **at_once)
+        if "secret" in request.form and rotation.secret is None:
+            raise Invalid("paste the sender's signing secret", "secret")
+        source = sources.rotate_source(service(), reference, source_id, rotation, server_url())
+    except REFUSALS as error:
+        return ask_to_rotate(reference, source_id, error)
+    return _after_new_secret(reference, source)
+
+
+@pages.get(f"{_ONE}/delete")
+def ask_to_delete(reference: str, source_id: str) -> Response:
+    return render_page("confirm/delete_source.html", **_about(reference, source_id))
+
+
+@pages.post(f"{_ONE}/delete")
+def delete(reference: str, source_id: str) -> Response:
+    sources.delete_source(service(), reference, source_id)
+    return see_other("/integrations")
+
+
+def _after_new_secret(reference: str, source: SourceWithSecret) -> Response:
+    path = _path(reference, source.id)
+    if SCHEMES[source.scheme].chooses_secret:
+        return see_other(path)
+    return render_page("integrations/secret.html", kind="source", secret=source.secret, next=path)
+
+
+def _about(reference: str, source_id: str) -> dict[str, Any]:
+    return {
+        "source": sources.get_source(service(), reference, source_id, server_url()),
+        "experiment": get_experiment(service(), reference),
+        "here": _path(reference, source_id),
+    }
+
+
+def _path(reference: str, source_id: str) -> str:
+    return f"/integrations/sources/{reference}/{source_id}"

@@ -1,0 +1,86 @@
+"""Subscriptions, which send events out."""
+
+from typing import Any
+
+from flask import Blueprint, Response, request
+
+from backend.access.schemas import Rotation
+from backend.errors import Invalid, ServiceError
+from backend.schemas.base import PageQuery
+from backend.subscriptions import management as subscriptions
+from backend.subscriptions.schemas import NewSubscription, SubscriptionWithSecret
+from backend.web.api.access import service
+from backend.web.dashboard.access import require_admin, see_other
+from backend.web.dashboard.forms import REFUSALS, form_page, read_form, read_query
+from backend.web.dashboard.live import live_page
+from backend.web.dashboard.rendering import render_page
+
+_ROOT = "/integrations/subscriptions"
+_LOGGED = 25
+
+pages = Blueprint("subscriptions", __name__, url_prefix=_ROOT)
+pages.before_request(require_admin)
+
+
+@pages.get("")
+def index(error: ServiceError | None = None) -> Response:
+    every = PageQuery(limit=subscriptions.MAX_SUBSCRIPTIONS)
+    page = subscriptions.list_subscriptions(service(), every)
+    events = request.form.getlist("events") if error else None
+    return form_page("integrations/subscriptions.html", error, page=page, events=events)
+
+
+@pages.post("")
+def create() -> Response:
+    try:
+        if not (events := request.form.getlist("events")):
+            raise Invalid("choose at least one event", "events")
+        new = read_form(NewSubscription, events=events)
+        return _show_secret(subscriptions.create_subscription(service(), new))
+    except REFUSALS as error:
+        return index(error)
+
+
+@pages.get("/<subscription_id>")
+def show(subscription_id: str) -> Response:
+    query = read_query(PageQuery).model_copy(update={"limit": _LOGGED})
+
+    def load() -> dict[str, Any]:
+        log = subscriptions.list_messages(service(), subscription_id, query)
+        return _about(subscription_id) | {"log": log, "query": query}
+
+    return live_page("integrations/subscription.html", "integrations/messages.html", load)
+
+
+@pages.get("/<subscription_id>/secret")
+def ask_to_rotate(subscription_id: str) -> Response:
+    return render_page("confirm/rotate_subscription.html", **_about(subscription_id))
+
+
+@pages.post("/<subscription_id>/secret")
+def rotate(subscription_id: str) -> Response:
+    rotation = Rotation(overlap_seconds=0) if "at_once" in request.form else Rotation()
+    return _show_secret(subscriptions.rotate_subscription(service(), subscription_id, rotation))
+
+
+@pages.get("/<subscription_id>/delete")
+def ask_to_delete(subscription_id: str) -> Response:
+    return render_page("confirm/delete_subscription.html", **_about(subscription_id))
+
+
+@pages.post("/<subscription_id>/delete")
+def delete(subscription_id: str) -> Response:
+    subscriptions.delete_subscription(service(), subscription_id)
+    return see_other(_ROOT)
+
+
+def _about(subscription_id: str) -> dict[str, Any]:
+    subscription = subscriptions.get_subscription(service(), subscription_id)
+    return {"subscription": subscription, "here": f"{_ROOT}/{subscription.id}"}
+
+
+def _show_secret(new: SubscriptionWithSecret) -> Response:
+    path = f"{_ROOT}/{new.id}"
+    return render_page(
+        "integrations/secret.html", kind="subscription", secret=new.secret, next=path
+    )
