@@ -4,29 +4,29 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from backend.catalog.errors import Notice, listed
+from backend.catalog.errors import listed
+from backend.catalog.table import Table
 from linbai.arrays import FloatArray
 
 
-def advise(ids: Sequence[str], matrix: FloatArray | None) -> list[Notice]:
+def advise(table: Table, ids: Sequence[str], matrix: FloatArray | None) -> None:
     if matrix is None:
         detail = "no column is a feature, so this is a plain A/B/n test: each arm learns alone"
-        return [Notice("no_features", detail)]
-    warnings = []
+        table.warn("no_features", detail)
+        return
     groups: dict[bytes, list[str]] = {}
     for arm_id, row in zip(ids, matrix + 0.0, strict=True):  # Adding zero turns -0.0 into 0.0.
         groups.setdefault(row.tobytes(), []).append(arm_id)
     if twins := [group for group in groups.values() if len(group) > 1]:
-        detail = (
+        table.warn(
+            "twins",
             f"{len(ids) - len(groups):,} of {len(ids):,} arms repeat another's features, such as "
-            f"{listed(twins[0], 3)}; only a direct comparison can tell such twins apart"
+            f"{listed(twins[0], 3)}; only a direct comparison can tell such twins apart",
         )
-        warnings.append(Notice("twins", detail))
     largest = np.abs(matrix).max(axis=0)
     if np.linalg.matrix_rank(matrix / np.where(largest > 0, largest, 1.0)) >= len(ids):
-        detail = (
+        table.warn(
+            "no_saving",
             f"the features have as many dimensions as there are arms ({len(ids):,}), so they can "
-            "save no visitors; keep the few that matter most"
+            "save no visitors; keep the few that matter most",
         )
-        warnings.append(Notice("no_saving", detail))
-    return warnings

@@ -6,25 +6,35 @@ The API's limits on one arm are checked here too, where the line is known.
 import json
 import math
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from backend.catalog.errors import CatalogError, quoted
 from backend.catalog.labels import to_categories, to_tags
 from backend.catalog.lists import to_vectors
-from backend.catalog.numbers import DecimalMark, Reading, to_numbers
-from backend.catalog.table import Cell, Values, composed, text_of
-from backend.catalog.vocabulary import Role, words
+from backend.catalog.notation import DecimalMark
+from backend.catalog.numbers import proven_mark, to_numbers
+from backend.catalog.table import Cell, Guess, Values, having, text_of, tidy
+from backend.catalog.vocabulary import words
 from backend.limits import MAX_ID, MAX_MAGNITUDE, MAX_PAYLOAD_BYTES, MAX_TEXT
+from linbai.limits import MAX_CELLS, MAX_FEATURES
 
 _ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d\d", re.IGNORECASE)
 
 
-def to_ids(values: Values) -> list[str]:
-    first_row: dict[str, int] = {}
+def to_ids(columns: list[Values]) -> list[str]:
+    ids, names = having(columns, "id"), having(columns, "name")
+    if not ids:
+        instead = "the names serve as ids" if names else "the arms are numbered from 1"
+        detail = f"no column looks like an id, so {instead}; choose a column as the id if one is"
+        columns[0].table.warn("no_id", detail)
+    if not ids + names:
+        return [str(row + 1) for row in range(len(columns[0].texts))]
+    values, first_row = (ids + names)[0], dict[str, int]()
     for row, text in enumerate(values.texts):
         if not text:
             problem = f"the id is empty in column {quoted(values.label)}; every row must be an arm"
-            raise values.table.error(values.lines[row], problem)
+            raise values.table.error(values.rows[row].line, problem)
         if isinstance(values.cells[row], list | dict):
             raise values.error(row, "cannot be an id; use text or a whole number")
         if len(text) > MAX_ID:
@@ -43,24 +53,38 @@ def to_ids(values: Values) -> list[str]:
 
 
 def to_names(values: Values) -> list[str]:
-    names = [" ".join(composed(text).split()) for text in values.texts]
+    names = list(map(tidy, values.texts))
     if long := [row for row, name in enumerate(names) if len(name) > MAX_TEXT]:
         detail = f"was cut to {MAX_TEXT:,} characters, first on {values.place(long[0])}"
         values.warn("shortened", detail)
     return [name[:MAX_TEXT] for name in names]
 
 
-def to_feature(
-    values: Values,
-    role: Role,
-    readings: list[Reading | None],
-    decimal: DecimalMark | None,
-    elsewhere: DecimalMark | None,
+def to_features(columns: list[Values], arms: int, decimal: DecimalMark | None) -> list[Any]:
+    """Each arm's `features`: a lone vector as it is, and anything else as an object."""
+    elsewhere = proven_mark(having(columns, "number"))
+    features = {values: _feature(values, decimal, elsewhere) for values in columns}
+    _fit_within_limits(features, room=min(MAX_FEATURES, MAX_CELLS // arms) - 1)
+    by_key: dict[str, Sequence[Any]] = {}
+    for values, cells in features.items():
+        parts: dict[str, Sequence[Any]] = {values.key: cells}
+        if values.guess.role == "vector":
+            if len(features) == 1:
+                return cells
+            parts = {f"{values.key}[{at}]": own for at, own in enumerate(zip(*cells, strict=True))}
+        if clash := by_key.keys() & parts.keys():
+            raise CatalogError(f"two features are called {quoted(clash.pop())}; rename one")
+        by_key |= parts
+    return [{k: own[i] for k, own in by_key.items() if own[i] is not None} for i in range(arms)]
+
+
+def _feature(
+    values: Values, decimal: DecimalMark | None, elsewhere: DecimalMark | None
 ) -> list[Any]:
     feature: list[Any]
-    if role == "number":
+    if (role := values.guess.role) == "number":
         advice = "correct it, leave it empty, or give the column another role, such as category"
-        feature = to_numbers(values, readings, decimal=decimal, elsewhere=elsewhere, advice=advice)
+        feature = to_numbers(values, decimal, elsewhere, advice)
     elif role == "category":
         feature = to_categories(values)
     else:
@@ -80,32 +104,31 @@ def to_feature(
     return feature
 
 
-def gather_features(features: list[tuple[Values, Role, list[Any]]], arms: int) -> list[Any]:
-    """Each arm's `features`: a lone vector as it is, and anything else as an object."""
-    if len(features) == 1 and features[0][1] == "vector":
-        return features[0][2]
-    gathered: list[dict[str, Any]] = [{} for _ in range(arms)]
-    taken: set[str] = set()
-    for values, role, cells in features:
-        key = values.table.keys[values.column]
-        keys = [f"{key}[{at}]" for at in range(len(cells[0]))] if role == "vector" else [key]
-        if clash := taken.intersection(keys):
-            raise CatalogError(f"two features are called {quoted(clash.pop())}; rename one")
-        taken.update(keys)
-        for own, cell in zip(gathered, cells, strict=True):
-            if role == "vector":
-                own.update(zip(keys, cell, strict=True))
-            elif cell is not None:
-                own[key] = cell
-    return gathered
+def _fit_within_limits(features: dict[Values, list[Any]], room: int) -> None:
+    """Make payloads of the guessed categories and tags that have the most labels, if need be."""
+
+    def width(role: str, own: list[Any]) -> int:
+        if role == "tags":
+            return len({tag for tags in own for tag in tags})
+        if role == "vector":
+            return len(own[0])
+        return len(set(own)) if role == "category" else 1 + (None in own)
+
+    widths = {values: width(values.guess.role, own) for values, own in features.items()}
+    for values in having(sorted(widths, key=lambda v: -widths[v]), "category", "tags"):
+        if not values.asked_for and sum(widths.values()) > room:
+            detail = f"has {widths.pop(values):,} labels, too many beside the other features"
+            values.warn("too_many_labels", f"{detail}, so its role is payload")
+            values.guess = Guess("payload", "too many labels")
+            del features[values]
 
 
-def gather_payloads(columns: list[Values], arms: int) -> list[Any]:
+def to_payloads(columns: list[Values], arms: int) -> list[Any]:
     """Each arm's `payload`. A column that is itself called payload gives its fields."""
     payloads: list[Any] = [{} for _ in range(arms)]
     sizes = [0] * arms
     for values in columns:
-        key, whole = values.table.keys[values.column], words(values.label) == "payload"
+        key, whole = values.key, words(values.label) == "payload"
         dropped = []
         for row, text in enumerate(values.texts):
             if not text:

@@ -2,99 +2,72 @@
 
 import csv
 import re
-from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import islice
 
-from backend.catalog.errors import CatalogError, Notice
-from backend.catalog.layout import PREVIEW_ROWS, is_blank, lay_out
+from backend.catalog.errors import CatalogError
+from backend.catalog.layout import lay_out
 from backend.catalog.table import Row, Source, Table
 from backend.catalog.vocabulary import is_heading
 
-# A tie goes to the earlier, which is less likely to be part of a value.
-SEPARATORS = ("\t", "::", ";", ",", "|")
-MAX_LINE = 1_000_000
-
+# The unit separator stands in for MovieLens's `::`, since a dialect has one character.
+_DELIMITERS = ",;\t|\x1f"
+_SAMPLE = 20_000
+_MAX_LINE = 1_000_000
 _LINE = re.compile(r"[^\r\n]+(?:\r\n|\r|\n)?|\r\n|\r|\n")
-_EXCEL_HINT = re.compile(r'\A"?sep=(.)"?[,;\t ]*(?=[\r\n])', re.IGNORECASE)
-# Stands in for `::`, since the csv module takes one character.
-_UNIT_SEPARATOR = "\x1f"
+_EXCEL_HINT = re.compile(r'\A"?sep=[,;|\t]"?[,;\t ]*(?=[\r\n])', re.IGNORECASE)
+_SPACE_AFTER_QUOTE = re.compile(r'(?<![,;"])" ++(?=[,;\r\n]|\Z)')
 
 
-def read_delimited(text: str, encoding: str) -> Table:
-    if (hint := _EXCEL_HINT.match(text)) and hint[1] in SEPARATORS:
-        separator, text = hint[1], text[hint.end() :]
-    else:
-        separator = max(SEPARATORS, key=lambda candidate: _fit(text, candidate))
+def read_delimited(text: str, encoding: str | None) -> Table:
+    import clevercsv  # Slow to import, and most commands read no file.
+
+    text = _SPACE_AFTER_QUOTE.sub('"', _EXCEL_HINT.sub("", text))
+    sample = text[:_SAMPLE].replace("::", "\x1f").replace("\0", "")
+    # Only what the header holds can part columns: commas in a list of names are their own.
+    headers = "".join(filter(_is_header, sample.splitlines()[:30])) or sample
+    candidates = [mark for mark in _DELIMITERS if mark in headers] or ["\t" if "," in text else ","]
+    dialect = clevercsv.Detector().detect(sample, candidates)
+    delimiter = (dialect and dialect.delimiter) or candidates[0]
+    separator = delimiter.replace("\x1f", "::")
+    text = text.replace(separator, delimiter)
     source = Source("tsv" if separator == "\t" else "csv", encoding, separator)
-    stray_quote = _stray_quote(text, separator)
-    table = lay_out(_rows(text, separator, quotes=stray_quote is None), source)
-    if stray_quote is not None:
-        detail = f"line {stray_quote} has an unpaired quotation mark, so all were kept as text"
-        table.warnings.append(Notice("stray_quote", detail))
+    # Many writers of TSV never quote, so that a title may begin with a quotation mark.
+    unquoted = delimiter not in ",;" and '"' in text and not _well_quoted(text, delimiter)
+    table = lay_out(_rows(text, delimiter, unquoted), source)
+    if unquoted:
+        table.warn("stray_quote", "a quotation mark has no pair, so all were kept as text")
     return table
 
 
-def _fit(text: str, separator: str) -> tuple[bool, int, bool]:
-    """Whether a separator uncovers a header, and how many rows it splits evenly."""
-    rows: list[list[str]] = []
-    with suppress(CatalogError):
-        lenient = (row.cells for row in _rows(text[: 2 * MAX_LINE], separator, strict=False))
-        rows.extend(islice((cells for cells in lenient if not is_blank(cells)), PREVIEW_ROWS))
-    split = [cells for cells in rows if len(cells) > 1]
-    headed = any(is_heading(cell) for cells in split[:30] for cell in cells[:100])
-    if not headed and rows and len(rows[0]) == 1 and _is_one_heading(rows[0][0]):
-        # One column: the best separator is one that splits nothing.
-        return False, -len(split), separator == ","
-    evenly = max(Counter(map(len, split)).values(), default=0)
-    return headed, evenly, not evenly and separator == ","
+def _is_header(line: str) -> bool:
+    return any(is_heading(cell.strip('" ')) for cell in re.split(f"[{_DELIMITERS}]", line))
 
 
-def _is_one_heading(cell: str) -> bool:
-    return is_heading(cell) and not any(separator in cell for separator in SEPARATORS)
+def _well_quoted(text: str, delimiter: str) -> bool:
+    cell = rf'(?: *+"(?:[^"]++|"")*+"|(?! *")[^{delimiter}\r\n]*+)'
+    return re.fullmatch(rf"{cell}(?:[{delimiter}\r\n]{cell})*+", text) is not None
 
 
-def _stray_quote(text: str, separator: str) -> int | None:
-    """The line that shows a file not to quote its cells, as many TSV writers do not."""
-    if separator not in ",;" and '"' in text:
-        try:
-            for _ in _rows(text, separator):
-                pass
-        except CatalogError as error:
-            return error.line
-    return None
-
-
-def _rows(text: str, separator: str, *, quotes: bool = True, strict: bool = True) -> Iterator[Row]:
+def _rows(text: str, delimiter: str, unquoted: bool) -> Iterator[Row]:
+    quote = None if unquoted else '"'
     reader = csv.reader(
-        _lines(text, separator),
-        delimiter=_UNIT_SEPARATOR if separator == "::" else separator,
-        quoting=csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE,
-        skipinitialspace=True,
-        strict=strict,
+        _lines(text), delimiter=delimiter, quotechar=quote, skipinitialspace=True, strict=True
     )
     line = 1
     try:
         for cells in reader:
             yield Row(line, cells)
             line = reader.line_num + 1
-    except csv.Error as error:
-        problem = (
-            "a cell is too long, or a quotation mark is never closed"
-            if "field limit" in str(error)
-            else 'a quotation mark is not closed at the end of its cell; write one in a cell as ""'
-        )
-        raise CatalogError(f"line {line}: {problem}", line=line) from None
+    except csv.Error:
+        raise CatalogError(
+            f"line {line}: a quotation mark is not closed at the end of its cell (write one in a "
+            f'cell as ""), or a cell is longer than {csv.field_size_limit():,} characters',
+            line=line,
+        ) from None
 
 
-def _lines(text: str, separator: str) -> Iterator[str]:
-    for number, match in enumerate(_LINE.finditer(text), start=1):
-        line = match[0]
-        if len(line) > MAX_LINE:
-            raise CatalogError(f"line {number}: longer than {MAX_LINE:,} characters", line=number)
-        if line.rstrip("\r\n").endswith(" "):
-            line = line.rstrip("\r\n ") + "\n"
-        if separator in ",;" and '" ' in line:
-            line = re.sub(rf'(?<![{separator}"])" +(?={separator})', '"', line)
-        yield line.replace("::", _UNIT_SEPARATOR) if separator == "::" else line
+def _lines(text: str) -> Iterator[str]:
+    for number, line in enumerate(_LINE.finditer(text), start=1):
+        if len(line[0]) > _MAX_LINE:
+            raise CatalogError(f"line {number}: longer than {_MAX_LINE:,} characters", line=number)
+        yield line[0]

@@ -16,10 +16,13 @@ class Notice:
     detail: str
 
 
-def quoted(value: object, limit: int = 60) -> str:
+def shortened(text: str) -> str:
+    return text if len(text) <= 60 else text[:59] + "…"
+
+
+def quoted(value: object) -> str:
     """A user's value inside a message: short, and with control characters spelled out."""
-    text = str(value)
-    return repr(text if len(text) <= limit else text[: limit - 1] + "…")
+    return repr(shortened(str(value)))
 
 
 def listed(values: Sequence[object], limit: int = 5) -> str:

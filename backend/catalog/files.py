@@ -1,63 +1,44 @@
 """Bytes to a table: the format is told from the content, never from a file's name."""
 
-import codecs
 import re
 
 from backend.catalog.delimited import read_delimited
-from backend.catalog.errors import CatalogError, Notice
-from backend.catalog.records import looks_like_json, read_records
+from backend.catalog.errors import CatalogError
+from backend.catalog.records import JSON_START, read_records
 from backend.catalog.table import Table
-from backend.catalog.workbook import is_workbook, read_workbook
+from backend.catalog.workbook import read_workbook
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
-_OPENING_FENCE = re.compile(r"\A\s*```\w*")
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_OTHER_FILES = (b"%PDF", b"\x1f\x8b", b"PAR1")
+_CODE_FENCE = re.compile(r"\A\s*```\w*|```\s*+\Z")
 _FORMATS = "save it as CSV (UTF-8), TSV, xlsx, JSON or JSON Lines"
 
 
 def read_table(data: bytes, *, max_bytes: int, max_lines: int, sheet: str | None = None) -> Table:
+    from bs4 import UnicodeDammit  # Slow to import, and most commands read no file.
+
     if len(data) > max_bytes:
         raise CatalogError(f"the file is larger than the limit of {max_bytes // 2**20} MiB")
-    if is_workbook(data):
+    if not data:
+        raise CatalogError("the file is empty")
+    if data.startswith(_WORKBOOKS):
         return read_workbook(data, sheet)
     if sheet is not None:
         raise CatalogError("the file is not a workbook, so it has no sheets", field="sheet")
 
-    text, encoding = _decode(data)
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"])
+    text, encoding = _CODE_FENCE.sub("", decoded.unicode_markup or ""), decoded.original_encoding
+    if decoded.contains_replacement_characters or not str(encoding).startswith(("utf", "cp1252")):
+        raise CatalogError(f"the file is not UTF-8, UTF-16 or Windows-1252 text; {_FORMATS}")
     if max(text.count("\n"), text.count("\r")) > max_lines:
         raise CatalogError(f"the file has more than the limit of {max_lines:,} lines")
-    text, fenced = _OPENING_FENCE.subn("", text)
-    if fenced:
-        text = text.rstrip().removesuffix("```")
     start = text.lstrip()[:200]
-    if not start:
-        raise CatalogError("the file is empty")
-    if text.count("\0", 0, 200) * 4 > len(start) or data.startswith(
-        (b"%PDF", b"\x1f\x8b", b"PAR1")
-    ):
-        raise CatalogError(
-            f"the file is not text, or is UTF-16 with no byte-order mark; {_FORMATS}"
-        )
+    if start.count("\0") * 4 > len(start) or data.startswith(_OTHER_FILES):
+        raise CatalogError(f"the file is not text, or UTF-16 with no byte-order mark; {_FORMATS}")
     if start.lower().startswith(("<?xml", "<!doctype", "<html", "<table")):
         raise CatalogError(f"the file is HTML or XML; {_FORMATS}")
 
-    table = (read_records if looks_like_json(start) else read_delimited)(text, encoding)
+    table = (read_records if JSON_START.match(start) else read_delimited)(text, encoding)
     if encoding == "cp1252":
-        detail = "the file is not UTF-8, and was read as Windows-1252; check the accents in names"
-        table.warnings.append(Notice("encoding", detail))
+        table.warn("encoding", "the file is not UTF-8, and was read as Windows-1252; check accents")
     return table
-
-
-def _decode(data: bytes) -> tuple[str, str]:
-    marked = [encoding for mark, encoding in _MARKS.items() if data.startswith(mark)]
-    for encoding in marked[:1] or ["utf-8", "cp1252"]:
-        try:
-            return data.decode(encoding), encoding
-        except UnicodeDecodeError:
-            continue
-    raise CatalogError(f"the file is not UTF-8, UTF-16 or Windows-1252 text; {_FORMATS}")

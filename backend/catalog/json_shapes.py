@@ -3,19 +3,19 @@
 from collections.abc import Iterable
 from typing import Any
 
-from backend.catalog.errors import CatalogError, Notice, listed, quoted
+from backend.catalog.errors import CatalogError, listed, quoted
+from backend.catalog.table import Table
 from backend.catalog.vocabulary import is_heading
 
 _WRAPPERS = ("arms", "items", "data", "results", "records", "rows", "products")
 
 
-def records_in(document: Any, warnings: list[Notice]) -> Iterable[Any]:
+def records_in(document: Any, table: Table) -> Iterable[Any]:
     while isinstance(document, dict) and (key := _wrapper(document)) is not None:
         if isinstance(document.get("columns"), list) and _all(document[key], list):
             return _from_rows(document["columns"], document[key])
         if others := [other for other in document if other != key]:
-            detail = f"{quoted(key)} was read, and not {listed(others)}"
-            warnings.append(Notice("other_keys", detail))
+            table.warn("other_keys", f"{quoted(key)} was read, and not {listed(others)}")
         document = document[key]
 
     if _all(document, list):

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from backend.catalog.errors import listed
 from backend.catalog.lists import split_tags
-from backend.catalog.table import Values, composed
+from backend.catalog.table import Values, tidy
 
 _TRUTH = {"true": True, "false": False, "yes": True, "no": False, "wahr": True, "falsch": False}
 
@@ -37,9 +37,8 @@ def _usual_spellings(values: Values, texts: Iterable[str]) -> dict[str, str]:
     usual: dict[str, str] = {}
     spelling, merged = {}, []
     for text, _ in Counter(texts).most_common():
-        tidy = " ".join(composed(text).split())
-        spelling[text] = usual.setdefault(folded(text), tidy)
-        if spelling[text] != tidy:
+        spelling[text] = usual.setdefault(folded(text), tidy(text))
+        if spelling[text] != tidy(text):
             merged.append(text)
     if merged:
         targets = [spelling[text] for text in merged]

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from statistics import median_high
 
-from backend.catalog.errors import CatalogError, Notice, quoted
-from backend.catalog.numbers import is_missing, looks_numeric, read_number
-from backend.catalog.table import MAX_COLUMNS, Cell, Row, Source, Table, composed, text_of
+from backend.catalog.errors import CatalogError, quoted
+from backend.catalog.notation import is_missing, looks_numeric, read_number
+from backend.catalog.table import MAX_COLUMNS, Cell, Row, Source, Table, text_of, tidy
 from backend.catalog.vocabulary import is_heading, is_id_name, is_sure_heading
 
 PREVIEW_ROWS = 100
@@ -16,6 +16,7 @@ _MAX_TITLE_ROWS = 30
 _MAX_FOOTER_ROWS = 5
 # Under the header of a table in Markdown, or as psql prints it.
 _RULE = re.compile(r"|:?--[-+]*:?")
+_HIDDEN_COLUMNS = re.compile(r"[,;|\t]|  |^id ", re.IGNORECASE)
 _TOTAL = re.compile(
     r"((grand |sub)?totals?|sum|summe|gesamt|totale|average|avg|durchschnitt|mittelwert|moyenne):?",
     re.IGNORECASE,
@@ -40,7 +41,7 @@ def lay_out(grid: Iterator[Row], source: Source) -> Table:
     preview = list(islice(rows, PREVIEW_ROWS))
     if not preview:
         raise CatalogError("the file is empty")
-    table = Table(source, [], [], iter(()), [], "line" if source.sheet is None else "row")
+    table = Table(source, unit="line" if source.sheet is None else "row")
     if wide := next((row for row in preview if len(row.cells) > MAX_COLUMNS), None):
         raise table.error(wide.line, f"more than the limit of {MAX_COLUMNS:,} columns")
 
@@ -48,7 +49,7 @@ def lay_out(grid: Iterator[Row], source: Source) -> Table:
     position = _header_position(texts)
     header = preview[position]
     if not any(map(is_heading, texts[position])):
-        if len(header.cells) == 1 and _hides_columns(texts[position][0]):
+        if len(header.cells) == 1 and _HIDDEN_COLUMNS.search(texts[position][0]):
             raise table.error(
                 header.line,
                 f"the whole header, {quoted(texts[position][0])}, is in one cell; separate the "
@@ -58,19 +59,17 @@ def lay_out(grid: Iterator[Row], source: Source) -> Table:
             raise MissingHeaderError(
                 f"{table.unit} {header.line}: the file has no header, for {quoted(clue)} looks "
                 f"like data; add a first {table.unit} that names its {len(header.cells)} columns, "
-                f"such as {_example_header(len(header.cells), source)}",
+                f"such as {quoted((source.separator or ', ').join(['id', 'name', '…']))}",
                 line=header.line,
                 rows=len(preview) - position + sum(1 for _ in rows),
             )
-        detail = (
+        table.warn(
+            "header_assumed",
             f"{table.unit} {header.line} was taken for the header, though it names no id; "
-            "if it is an arm, add a header above it"
+            "if it is an arm, add a header above it",
         )
-        table.warnings.append(Notice("header_assumed", detail))
     if position:
-        _note_skipped(
-            table, preview[0], f"all from here to the header on {table.unit} {header.line}"
-        )
+        _note_skipped(table, preview[0], f"all up to the header on {table.unit} {header.line}")
 
     _name_columns(table, header)
     body = preview[position + 1 :]
@@ -102,20 +101,11 @@ def _header_position(texts: list[list[str]]) -> int:
     return next((row for row in headed if row in wide), headed[-1] if headed else wide[0])
 
 
-def _hides_columns(cell: str) -> bool:
-    parts = re.split(r"[,;|\t]| {2,}", cell)
-    return len(parts) > 1 or cell.lower().startswith("id ")
-
-
 def _sign_of_data(first: list[str], rest: list[list[str]]) -> str | None:
     for column, text in enumerate(first):
         below = [row[column] for row in rest if column < len(row)]
-        if (
-            text
-            and not (read_number(text) or is_missing(text))
-            and len(below) > 1
-            and all(map(looks_numeric, below))
-        ):
+        word = text and not (read_number(text) or is_missing(text))
+        if word and len(below) > 1 and all(map(looks_numeric, below)):
             return None  # A word above numbers is a header's.
     for column, text in enumerate(first):
         repeats = text and any(row[column : column + 1] == [text] for row in rest)
@@ -124,28 +114,17 @@ def _sign_of_data(first: list[str], rest: list[list[str]]) -> str | None:
     return None
 
 
-def _example_header(width: int, source: Source) -> str:
-    names = ["id", "name", "tags"][:width] + ["…"] * (width > 3)
-    return quoted((source.separator or ", ").join(names))
-
-
 def _holds_units(names: list[str], first: list[str], rest: list[list[str]]) -> bool:
     """Whether the row under the header has no id, and only a word or sign above numbers."""
-
-    def above_numbers(column: int) -> bool:
-        return any(looks_numeric(row[column]) for row in rest if column < len(row))
-
-    filled = [column for column, text in enumerate(first) if text]
-    ids = [column for column, name in enumerate(names) if is_id_name(name)]
-    return (
-        bool(ids)
-        and set(ids).isdisjoint(filled)
-        and all(above_numbers(column) and not looks_numeric(first[column]) for column in filled)
-    )
+    ids = {column for column, name in enumerate(names) if is_id_name(name)}
+    filled = {column for column, text in enumerate(first) if text}
+    if not ids or ids & filled or any(map(looks_numeric, first)):
+        return False
+    return filled <= {at for row in rest for at, text in enumerate(row) if looks_numeric(text)}
 
 
 def _name_columns(table: Table, header: Row) -> None:
-    table.names = [" ".join(composed(text_of(cell)).split()) for cell in header.cells]
+    table.names = [tidy(text_of(cell)) for cell in header.cells]
     table.keys = [
         name.lower().replace(" ", "_") or f"column_{column + 1}"
         for column, name in enumerate(table.names)
@@ -162,19 +141,16 @@ def _without_footer(table: Table, rows: Iterator[Row]) -> Iterator[Row]:
         if len(held) > _MAX_FOOTER_ROWS + 1:
             yield held.pop(0)
 
-    def filled(row: Row) -> list[str]:
-        return [text for cell in row.cells if (text := text_of(cell))]
-
     notes = len(held)
-    while notes > 1 and len(filled(held[notes - 1])) == 1:
+    while notes > 1 and len(_filled(held[notes - 1])) == 1:
         notes -= 1
     # Notes stand apart from a table of several columns; a row that lacks cells does not.
     if 0 < notes < len(held) and held[notes].line > held[notes - 1].line + 1:
-        several = len(filled(held[notes - 1])) > 1
-        if several and all(" " in filled(row)[0] for row in held[notes:]):
+        several = len(_filled(held[notes - 1])) > 1
+        if several and all(" " in _filled(row)[0] for row in held[notes:]):
             _note_skipped(table, held[notes], "notes below the table")
             del held[notes:]
-    while len(held) > 1 and len(table.names) > 1 and _sums_up(filled(held[-1])):
+    while len(held) > 1 and len(table.names) > 1 and _sums_up(_filled(held[-1])):
         _note_skipped(table, held.pop(), "a row of totals or averages")
     yield from held
 
@@ -202,14 +178,17 @@ def _checked(table: Table, rows: Iterator[Row], header: Row) -> Iterator[Row]:
         lengths.setdefault(len(cells), row)
         yield row if len(cells) == width else Row(row.line, (cells + [""] * width)[:width])
     if len(lengths) > 1 and max(lengths) > width:
-        detail = (
+        table.warn(
+            "uneven_rows",
             f"{table.unit} {lengths[max(lengths)].line} has more cells than the header, and the "
-            "last are empty; check that no value in it holds the separator"
+            "last are empty; check that no value in it holds the separator",
         )
-        table.warnings.append(Notice("uneven_rows", detail))
+
+
+def _filled(row: Row) -> list[str]:
+    return [text for cell in row.cells if (text := text_of(cell))]
 
 
 def _note_skipped(table: Table, row: Row, what: str) -> None:
-    start = next((text for cell in row.cells if (text := text_of(cell))), "")
-    detail = f"{table.unit} {row.line} ({quoted(start)}) was skipped: {what}"
-    table.warnings.append(Notice("skipped_rows", detail))
+    start = quoted("".join(_filled(row)[:1]))
+    table.warn("skipped_rows", f"{table.unit} {row.line} ({start}) was skipped: {what}")

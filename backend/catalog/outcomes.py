@@ -12,8 +12,9 @@ from backend.catalog import vocabulary
 from backend.catalog.errors import CatalogError, Notice, listed, quoted
 from backend.catalog.files import read_table
 from backend.catalog.labels import truth_of
-from backend.catalog.numbers import DecimalMark, Reading, readings_of, to_numbers
-from backend.catalog.table import Cell, Row, Table, Values, text_of
+from backend.catalog.notation import DecimalMark, Reading
+from backend.catalog.numbers import to_numbers
+from backend.catalog.table import Row, Table, Values, text_of
 from backend.catalog.vocabulary import is_id_name, words
 
 MAX_OUTCOMES_BYTES = 128 * 2**20
@@ -70,29 +71,27 @@ def read_outcomes(
     table.rows = chain(sample, table.rows)
     if table.keys == EXPORT_HEADER:
         table.rows = _observations(table.rows, index)
-    rows, arms, repeats = _distinct_rows(table, id_column, measures, index)
-
-    def column(position: int) -> Values:
-        cells = [row.cells[position] for row in rows]
-        lines = [row.line for row in rows]
-        return Values(table, measures[position], lines, cells, list(map(text_of, cells)))
+    rows, repeats = _distinct_rows(table, [id_column, *measures], index)
+    ids, first, *second = (Values(table, rows, column) for column in range(len(table.names)))
+    arms = [index[arm_id] for arm_id in ids.texts]
 
     tally: Counter[tuple[int, float]] = Counter()
-    if kind == "successes":
-        successes, trials = _counts(column(0)), _counts(column(1))
-        for row, (arm, times) in enumerate(zip(arms, repeats, strict=True)):
-            if successes[row] > trials[row]:
-                raise column(0).error(row, f"is more than its {trials[row]:,} trials")
-            tally[arm, 1.0] += times * successes[row]
-            tally[arm, 0.0] += times * (trials[row] - successes[row])
-    else:
-        counts = _counts(column(1)) if len(measures) > 1 else [1] * len(rows)
-        seen: set[int] = set()
-        for row, (arm, value) in enumerate(zip(arms, _rewards(column(0), decimal), strict=True)):
-            if kind == "mean" and (arm in seen or repeats[row] > 1):
-                raise table.error(rows[row].line, f"{quoted(arm_ids[arm])} has more than one mean")
-            seen.add(arm)
-            tally[arm, value] += repeats[row] * counts[row]
+    counts = _counts(second[0]) if second else [1] * len(rows)
+    seen: set[int] = set()
+    for row, value in enumerate(
+        _counts(first) if kind == "successes" else _rewards(first, decimal)
+    ):
+        arm, times = arms[row], repeats[row]
+        if kind == "mean" and (arm in seen or times > 1):
+            raise table.error(rows[row].line, f"{quoted(arm_ids[arm])} has more than one mean")
+        seen.add(arm)
+        if kind != "successes":
+            tally[arm, value] += times * counts[row]
+        elif value > counts[row]:
+            raise first.error(row, f"is more than its {counts[row]:,} trials")
+        else:
+            tally[arm, 1.0] += times * int(value)
+            tally[arm, 0.0] += times * (counts[row] - int(value))
 
     entries = sorted((+tally).items())
     present = {arm for (arm, _), _ in entries}
@@ -150,7 +149,7 @@ def _measure_columns(table: Table) -> tuple[str, list[int]]:
 
 def _id_column(table: Table, sample: list[Row], index: dict[str, int], taken: list[int]) -> int:
     columns = [
-        Values.of(table, sample, column)
+        Values(table, sample, column)
         for column, name in enumerate(table.names)
         if column not in taken and not words(name).startswith(vocabulary.OTHER_SUBJECTS)
     ]
@@ -174,53 +173,42 @@ def _id_column(table: Table, sample: list[Row], index: dict[str, int], taken: li
 
 
 def _distinct_rows(
-    table: Table, id_column: int, measures: list[int], index: dict[str, int]
-) -> tuple[list[Row], list[int], list[int]]:
-    """The measures of each different row, its arm, and how often it occurs: logs are long."""
-    positions: dict[tuple[Cell, ...], int] = {}
-    rows: list[Row] = []
-    arms: list[int] = []
-    repeats: list[int] = []
+    table: Table, columns: list[int], index: dict[str, int]
+) -> tuple[list[Row], list[int]]:
+    """Narrow the table to `columns`. Each different row, and how often it occurs: logs are long."""
+    table.names = table.keys = list(map(table.label, columns))
+    rows: dict[str, Row] = {}
+    repeats: Counter[str] = Counter()
     strangers: Counter[str] = Counter()
     for line, cells in table.rows:
-        arm_id = text_of(cells[id_column])
-        if not arm_id:
-            raise table.error(line, f"the id is empty in column {quoted(table.label(id_column))}")
-        if arm_id not in index:
+        own = [cells[column] for column in columns]
+        if not (arm_id := text_of(own[0])):
+            raise table.error(line, f"the id is empty in column {quoted(table.names[0])}")
+        if arm_id in index:
+            rows.setdefault(key := repr(own), Row(line, own))
+            repeats[key] += 1
+        else:
             strangers[arm_id] += 1
-            continue
-        own = [cells[column] for column in measures]
-        position = positions.setdefault((arm_id, *map(repr, own)), len(rows))
-        if position == len(rows):
-            rows.append(Row(line, own))
-            arms.append(index[arm_id])
-            repeats.append(0)
-        repeats[position] += 1
     if strangers and not rows:
         raise CatalogError(
             f"the outcomes are for {listed(list(strangers), 3)}, but the catalog has "
             f"{listed(list(index), 3)}"
         )
     if strangers:
-        detail = (
-            f"rows for ids that are not in the catalog were skipped ({strangers.total():,}): "
-            f"{listed(list(strangers))}"
-        )
-        table.warnings.append(Notice("unknown_ids", detail))
-    return rows, arms, repeats
+        skipped = f"({strangers.total():,}): {listed(list(strangers))}"
+        table.warn("unknown_ids", f"rows for ids outside the catalog were skipped {skipped}")
+    return list(rows.values()), list(repeats.values())
 
 
 def _rewards(values: Values, decimal: DecimalMark | None) -> list[float]:
-    readings = [
-        reading if (truth := truth_of(text)) is None else Reading(float(truth), float(truth))
-        for reading, text in zip(readings_of(values), values.texts, strict=True)
-    ]
-    rewards = []
-    for row, number in enumerate(to_numbers(values, readings, decimal=decimal)):
-        if number is None:
-            raise values.error(row, "is not a reward; write 0 if none came, or remove the row")
-        rewards.append(number)
-    return rewards
+    for row, truth in enumerate(map(truth_of, values.texts)):
+        if truth is not None:
+            values.readings[row] = Reading(float(truth), float(truth))
+    rewards = to_numbers(values, decimal, None, "correct it")
+    if None in rewards:
+        advice = "write 0 if none came, or remove the row"
+        raise values.error(rewards.index(None), f"is not a reward; {advice}")
+    return [reward for reward in rewards if reward is not None]
 
 
 def _counts(values: Values) -> list[int]:
@@ -228,7 +216,7 @@ def _counts(values: Values) -> list[int]:
     # unless every count is printed with three decimals.
     padded = values.table.source.separator != ";" and all(t.endswith(".000") for t in values.texts)
     counts = []
-    for row, reading in enumerate(readings_of(values)):
+    for row, reading in enumerate(values.readings):
         options = (reading.with_point, reading.with_comma) if reading and not reading.unit else ()
         whole = [n for n in options if n is not None and 0 <= n <= _MAX_COUNT and n.is_integer()]
         if not whole:

@@ -12,33 +12,32 @@ from backend.catalog.json_shapes import records_in
 from backend.catalog.table import MAX_COLUMNS, Cell, Row, Source, Table, text_of
 from backend.catalog.vocabulary import Role
 
-_START = re.compile(r'(?://[^\r\n]*+\s*+)*+(\{|\[\s*([\[\]{"\d]|$))')
+JSON_START = re.compile(r'(?://[^\r\n]*+\s*+)*+(\{|\[\s*([\[\]{"\d]|$))')
 _GAP = re.compile(r"(?:[\s,]+|//[^\r\n]*)*+")
 _MAX_DEPTH = 20
 # Parsed, a list or an object takes some fifty times the space of its brackets.
 _MAX_CONTAINERS = 1_000_000
 
 
-def looks_like_json(start: str) -> bool:
-    return _START.match(start) is not None
-
-
-def read_records(text: str, encoding: str) -> Table:
+def read_records(text: str, encoding: str | None) -> Table:
     if text.count("{") + text.count("[") > _MAX_CONTAINERS:
         raise CatalogError(f"the file has more than {_MAX_CONTAINERS:,} JSON lists and objects")
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     records = list(islice(_documents(text), _MAX_CONTAINERS + 1))
-    table = Table(Source("jsonl", encoding), [], [], iter(()), [])
+    table = Table(Source("jsonl", encoding))
     if len(records) == 1:
         table.source, table.unit = Source("json", encoding), "record"
-        items = records_in(records[0][1], table.warnings)
+        items = records_in(records[0][1], table)
         records = list(enumerate(islice(items, _MAX_CONTAINERS + 1), start=1))
     if len(records) > _MAX_CONTAINERS:
         raise CatalogError(f"the file has more than {_MAX_CONTAINERS:,} records")
 
     columns: dict[str, int] = {}
     for line, record in records:
-        _check(table, line, record)
+        if not isinstance(record, dict | str):
+            raise table.error(line, 'expected an object such as {"id": "a", "price": 9.5}')
+        if isinstance(record, dict) and _too_deep(record, _MAX_DEPTH):
+            raise table.error(line, f"nested more than {_MAX_DEPTH} levels deep")
         for name, key, _, role in _fields(record):
             if name not in columns:
                 if len(columns) == MAX_COLUMNS:
@@ -90,13 +89,6 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         key = Counter(key for key, _ in pairs).most_common(1)[0][0]
         raise CatalogError(f"an object has the key {quoted(key)} twice")
     return result
-
-
-def _check(table: Table, line: int, record: Any) -> None:
-    if not isinstance(record, dict | str):
-        raise table.error(line, 'expected an object such as {"id": "a", "price": 9.5}')
-    if isinstance(record, dict) and _too_deep(record, _MAX_DEPTH):
-        raise table.error(line, f"nested more than {_MAX_DEPTH} levels deep")
 
 
 def _fields(record: dict[str, Any] | str) -> Iterator[tuple[str, str, Cell, Role | None]]:

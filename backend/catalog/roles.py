@@ -2,14 +2,14 @@
 
 import re
 from collections import Counter
-from typing import NamedTuple
 
 from backend.catalog import vocabulary
 from backend.catalog.errors import quoted
 from backend.catalog.labels import folded, truth_of
 from backend.catalog.lists import is_bracketed, read_vector, split_tags, tag_separator
-from backend.catalog.numbers import Reading, is_missing, looks_numeric, odd_unit
-from backend.catalog.table import Values
+from backend.catalog.notation import looks_numeric
+from backend.catalog.numbers import odd_unit
+from backend.catalog.table import UNDECIDED, Guess, Values, having
 from backend.catalog.vocabulary import Role, ending, is_id_name, words
 from linbai.limits import MAX_CELLS
 
@@ -25,23 +25,50 @@ _DATE = re.compile(
 )
 # Days since 1900, as a spreadsheet stores a date.
 _DAY_NUMBER = re.compile(r"[1-5]\d{4}(\.\d+)?")
+_PADDED = re.compile(r"0\d")
 _WHOLE_NUMBERS = re.compile(r"[0-9]+(,[0-9]+)+")
 _INDEX_NAME = re.compile(r"|unnamed_\d+|index|idx|row|row_number|no|nr")
 # Up to this many levels, one repeat makes a category; beyond it, levels must average two arms.
 _FEW_LEVELS = 12
 
-ALL_DIFFERENT = "text that differs for every arm"
-
-
-class Guess(NamedTuple):
-    role: Role
-    reason: str
-
-
+_ALL_DIFFERENT = "text that differs for every arm"
 _TAGS = Guess("tags", "several labels in a cell")
 
 
-def guess_id(columns: list[Values]) -> Values | None:
+def guess_roles(columns: list[Values], features: set[int] | None) -> None:
+    """Give a role to each column that has none. `features` are the only ones, if they are given."""
+    declared = columns[0].table.declared
+    for column in features or ():
+        columns[column].asked_for = True
+    free = [values for values in columns if not values.asked_for and values.column not in declared]
+    if not having(columns, "id") and (found := _guess_id(free)):
+        found.guess = Guess("id", "by its name")
+        free.remove(found)
+    if not having(columns, "name") and (found := _guess_name(free)):
+        found.guess = Guess("name", "by its name")
+    for values in (values for values in columns if values.guess is UNDECIDED):
+        if features is not None and not values.asked_for:
+            values.guess = Guess("payload", "not among the chosen features")
+        elif values.column in declared:
+            values.guess = Guess(declared[values.column], "by its JSON type")
+        elif not values.filled:
+            values.guess = Guess("ignored", "empty")
+        else:
+            guess = None if values.asked_for else _not_a_feature(values)
+            values.guess = guess or _as_list(values) or _as_number(values) or _as_text(values)
+
+    # With nothing named so, text that tells the arms apart can serve.
+    spare = [values for values in columns if values.guess.reason == _ALL_DIFFERENT]
+    unnamed = not having(columns, "name")
+    if not having(columns, "id") and spare and (spare[0].column == 0 or unnamed):
+        spare.pop(0).guess = Guess("id", _ALL_DIFFERENT)
+    # Measures such as `1h 57m` differ for every arm too.
+    worded = [values for values in spare if not all(text[0].isdigit() for text in values.filled)]
+    if unnamed and worded:
+        worded[0].guess = Guess("name", _ALL_DIFFERENT)
+
+
+def _guess_id(columns: list[Values]) -> Values | None:
     named = {words(values.label): values for values in reversed(columns)}
     if sure := next((name for name in vocabulary.SURE_IDS if name in named), None):
         return named[sure]
@@ -53,13 +80,13 @@ def guess_id(columns: list[Values]) -> Values | None:
     first = next((values for values in columns if values.filled), None)
     if first is None or any(first.table.names[: first.column]):
         return None
-    name, unique = first.table.names[first.column], len(set(first.filled)) == len(first.texts)
+    name, unique = first.name, len(set(first.filled)) == len(first.texts)
     # A data frame is saved with its index first, under no name.
     serial = ending(name) in vocabulary.SERIAL_ENDINGS if name else not _counts_rows(first)
     return first if first in candidates or (unique and serial) else None
 
 
-def guess_name(columns: list[Values]) -> Values | None:
+def _guess_name(columns: list[Values]) -> Values | None:
     named = {words(values.label): values for values in reversed(columns) if values.filled}
     # Headlines that repeat are a feature, unless the column is called name outright.
     for name in vocabulary.NAMES:
@@ -69,22 +96,8 @@ def guess_name(columns: list[Values]) -> Values | None:
     return next(filter(_mostly_distinct, ends_so), None)
 
 
-def guess_role(values: Values, readings: list[Reading | None], *, feature: bool) -> Guess:
-    """What a column is, other than the id or the name. With `feature`, which kind of feature."""
-    filled = values.filled
-    if not filled:
-        return Guess("ignored", "empty")
-    if not feature and (guess := _not_a_feature(values, filled)):
-        return guess
-    return (
-        _as_list(values, readings, feature)
-        or _as_number(values, readings, feature)
-        or _as_text(values, filled, feature)
-    )
-
-
-def _not_a_feature(values: Values, filled: list[str]) -> Guess | None:
-    name = values.table.names[values.column]
+def _not_a_feature(values: Values) -> Guess | None:
+    name, filled = values.name, values.filled
     if _INDEX_NAME.fullmatch(words(name)) and _counts_rows(values):
         return Guess("ignored", "row numbers")
     if not name:
@@ -110,13 +123,13 @@ def _not_a_feature(values: Values, filled: list[str]) -> Guess | None:
     return None
 
 
-def _as_list(values: Values, readings: list[Reading | None], feature: bool) -> Guess | None:
+def _as_list(values: Values) -> Guess | None:
     last_word, filled = ending(values.label), values.filled
     counts = words(values.label).partition("_")[0] in vocabulary.COUNTING
     called_tags = last_word in vocabulary.TAG_ENDINGS and not counts
     called_labels = last_word in vocabulary.LABEL_ENDINGS and not counts
     called_vector = last_word in vocabulary.VECTOR_ENDINGS
-    mostly_numbers = sum(map(bool, readings)) > len(_other_than_numbers(values, readings))
+    mostly_numbers = sum(map(bool, values.readings)) > len(values.words_among_numbers)
     if mostly_numbers and not called_vector:
         # `28,12` under `genre_ids` is two genres.
         listed = (called_tags or called_labels) and any(map(_WHOLE_NUMBERS.fullmatch, filled))
@@ -128,7 +141,9 @@ def _as_list(values: Values, readings: list[Reading | None], feature: bool) -> G
     if several and 2 * len(vectors) > len(filled[:200]):
         fractions = any(not entry.is_integer() for vector in vectors for entry in vector)
         # `3|17` beside `4` are the numbers of tags, and `030 1234` is a telephone number.
-        even = len(lengths) == 1 and (is_bracketed(filled[0]) or not _has_padded_digits(filled))
+        even = len(lengths) == 1 and (
+            is_bracketed(filled[0]) or not any(map(_PADDED.match, filled))
+        )
         codes = not (called_vector or fractions) and all(map(_could_be_codes, vectors))
         if (called_vector or fractions or even) and not (codes and (called_tags or called_labels)):
             if codes:
@@ -151,7 +166,7 @@ def _as_list(values: Values, readings: list[Reading | None], feature: bool) -> G
     shared = sum(uses.values()) > len(uses)
     short = all(len(tag) <= 60 for tag in uses)
     if as_lists or separator == "|":
-        likely = feature or (shared and short)
+        likely = values.asked_for or (shared and short)
     else:
         # Commas also join `Austin, TX` and sentences, whose parts are no more alike than wholes.
         varied = len(set(map(len, tags))) > 1
@@ -175,15 +190,15 @@ def _could_be_codes(vector: list[float]) -> bool:
     return min(vector) > 0 and len(set(vector)) == len(vector)
 
 
-def _as_number(values: Values, readings: list[Reading | None], feature: bool) -> Guess | None:
-    other = _other_than_numbers(values, readings)
+def _as_number(values: Values) -> Guess | None:
+    other, readings = values.words_among_numbers, values.readings
     numbers = [text for text, reading in zip(values.texts, readings, strict=True) if reading]
     if len(other) > len(numbers) or not numbers:
         return None
 
     texts = numbers + [values.texts[row] for row in other]
     if code := _sign_of_code(values, texts):
-        role: Role = "category" if feature or _repeats_enough(texts) else "payload"
+        role: Role = "category" if values.asked_for or _repeats_enough(texts) else "payload"
         values.warn(
             "looks_like_code",
             f"looks like codes ({code}), so its role is {role}; make it number if they are amounts",
@@ -197,7 +212,7 @@ def _as_number(values: Values, readings: list[Reading | None], feature: bool) ->
         levels = _repeats_enough(texts, few=0) and any(uses[values.texts[row]] > 1 for row in other)
         scale = ending(values.label) in vocabulary.SCALE_ENDINGS
         if levels or scale or not other or len(other) == len(numbers):
-            guess = _as_text(values, values.filled, feature)
+            guess = _as_text(values)
             values.warn(
                 "mixed_values",
                 f"holds numbers, but {quoted(values.texts[odd])} on {values.place(odd)} is not one "
@@ -211,32 +226,23 @@ def _as_number(values: Values, readings: list[Reading | None], feature: bool) ->
     return Guess("number", "numbers")
 
 
-def _as_text(values: Values, filled: list[str], feature: bool) -> Guess:
-    levels = list(map(folded, filled))
+def _as_text(values: Values) -> Guess:
+    filled = values.filled
     wordy = sum(len(text.split()) for text in filled) > 6 * len(filled)
-    few = 0 if wordy else _FEW_LEVELS
-    if (
-        feature
-        or all(truth_of(text) is not None for text in filled)
-        or _repeats_enough(levels, few)
-    ):
+    repeats = _repeats_enough(list(map(folded, filled)), few=0 if wordy else _FEW_LEVELS)
+    if values.asked_for or repeats or all(truth_of(text) is not None for text in filled):
         return Guess("category", "labels that repeat")
     if wordy:
         return Guess("payload", "free text")
     if len(set(filled)) == len(values.texts):
-        return Guess("payload", ALL_DIFFERENT)
+        return Guess("payload", _ALL_DIFFERENT)
     return Guess("payload", "labels that seldom repeat")
-
-
-def _other_than_numbers(values: Values, readings: list[Reading | None]) -> list[int]:
-    rows = (row for row, reading in enumerate(readings) if reading is None)
-    return [row for row in rows if not is_missing(values.texts[row])]
 
 
 def _sign_of_code(values: Values, texts: list[str]) -> str | None:
     if not all(text.removesuffix(".0").isdigit() for text in texts):
         return None
-    if padded := next((text for text in texts if _has_padded_digits([text])), None):
+    if padded := next(filter(_PADDED.match, texts), None):
         return f"{quoted(padded)} has a leading zero"
     name = values.label
     if ending(name) in vocabulary.CODE_ENDINGS or is_id_name(name) or name.endswith("#"):
@@ -245,10 +251,6 @@ def _sign_of_code(values: Values, texts: list[str]) -> str | None:
     if len(lengths) == 1 and min(lengths) >= 8 and not all(t.endswith("000") for t in texts):
         return f"all have {min(lengths)} digits"
     return None
-
-
-def _has_padded_digits(texts: list[str]) -> bool:
-    return any(text[0] == "0" and text[1:2].isdigit() for text in texts)
 
 
 def _counts_rows(values: Values) -> bool:

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from backend.catalog.errors import CatalogError, Notice, listed, quoted
+from backend.catalog.notation import Reading, is_missing, read_number
 from backend.catalog.vocabulary import Role, words
 
 # Text from a delimited file; from JSON or a workbook also a number, boolean, list, object or None.
@@ -23,6 +24,14 @@ _UNPRINTABLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800
 class Row(NamedTuple):
     line: int
     cells: list[Cell]
+
+
+class Guess(NamedTuple):
+    role: Role
+    reason: str
+
+
+UNDECIDED = Guess("ignored", "")
 
 
 @dataclass(frozen=True)
@@ -40,16 +49,19 @@ class Table:
     """`rows` can be read once, and adds to `warnings` as it goes."""
 
     source: Source
-    names: list[str]
-    keys: list[str]
-    rows: Iterator[Row]
-    warnings: list[Notice]
+    names: list[str] = field(default_factory=list)
+    keys: list[str] = field(default_factory=list)
+    rows: Iterator[Row] = field(default_factory=lambda: iter(()))
+    warnings: list[Notice] = field(default_factory=list)
     # What the number of a row counts: "line", "row" or "record".
     unit: str = "line"
     declared: dict[int, Role] = field(default_factory=dict)
 
     def error(self, line: int, message: str) -> CatalogError:
         return CatalogError(f"{self.unit} {line}: {message}", line=line)
+
+    def warn(self, code: str, detail: str) -> None:
+        self.warnings.append(Notice(code, detail))
 
     def label(self, column: int) -> str:
         return self.names[column] or self.keys[column]
@@ -74,41 +86,50 @@ class Table:
         )
 
 
-@dataclass(frozen=True, eq=False)
 class Values:
-    """One column's cells, with the means to say where each came from."""
+    """One column's cells and role, with the means to say where each cell came from."""
 
-    table: Table
-    column: int
-    lines: list[int]
-    cells: list[Cell]
-    texts: list[str]
-
-    @classmethod
-    def of(cls, table: Table, rows: list[Row], column: int) -> "Values":
-        cells = [row.cells[column] for row in rows]
-        return cls(table, column, [row.line for row in rows], cells, [text_of(c) for c in cells])
-
-    @property
-    def label(self) -> str:
-        return self.table.label(self.column)
+    def __init__(self, table: Table, rows: list[Row], column: int) -> None:
+        self.table, self.rows, self.column = table, rows, column
+        self.name, self.key = table.names[column], table.keys[column]
+        self.label = table.label(column)
+        self.cells = [row.cells[column] for row in rows]
+        self.texts = [text_of(cell) for cell in self.cells]
+        self.filled = [text for text in self.texts if text]
+        self.guess = UNDECIDED
+        self.asked_for = False
 
     @cached_property
-    def filled(self) -> list[str]:
-        return [text for text in self.texts if text]
+    def readings(self) -> list[Reading | None]:
+        """None where a cell is missing or is not a number. A stored number has one reading."""
+        known = {text: read_number(text) for text in set(self.texts)}
+        return [
+            Reading(r.with_point, r.with_point) if r and not isinstance(cell, str) else r
+            for cell, r in zip(self.cells, map(known.get, self.texts), strict=True)
+        ]
 
-    def describe(self, row: int) -> str:
-        cell = quoted(self.texts[row]) if self.texts[row] else "the empty cell"
-        return f"{cell} in column {quoted(self.label)}"
+    @cached_property
+    def words_among_numbers(self) -> list[int]:
+        rows = (row for row, reading in enumerate(self.readings) if reading is None)
+        return [row for row in rows if not is_missing(self.texts[row])]
+
+    def choose(self, role: Role) -> None:
+        self.guess, self.asked_for = Guess(role, "chosen"), True
 
     def place(self, row: int) -> str:
-        return f"{self.table.unit} {self.lines[row]}"
+        return f"{self.table.unit} {self.rows[row].line}"
 
     def error(self, row: int, problem: str) -> CatalogError:
-        return self.table.error(self.lines[row], f"{self.describe(row)} {problem}")
+        cell = quoted(self.texts[row]) if self.texts[row] else "the empty cell"
+        message = f"{cell} in column {quoted(self.label)} {problem}"
+        return self.table.error(self.rows[row].line, message)
 
     def warn(self, code: str, detail: str) -> None:
-        self.table.warnings.append(Notice(code, f"column {quoted(self.label)} {detail}"))
+        self.table.warn(code, f"column {quoted(self.label)} {detail}")
+
+
+def having(columns: list[Values], *roles: Role) -> list[Values]:
+    return [values for values in columns if values.guess.role in roles]
 
 
 def text_of(cell: Cell) -> str:
@@ -126,6 +147,6 @@ def text_of(cell: Cell) -> str:
     return _UNPRINTABLE.sub("", json.dumps(cell, ensure_ascii=False))
 
 
-def composed(text: str) -> str:
-    """The same text whether an accent was saved with its letter or after it."""
-    return unicodedata.normalize("NFC", text)
+def tidy(text: str) -> str:
+    """The same text however it is spaced, and whether an accent is in its letter or after it."""
+    return " ".join(unicodedata.normalize("NFC", text).split())

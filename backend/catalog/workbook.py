@@ -3,10 +3,11 @@
 import json
 import subprocess
 import sys
+from contextlib import suppress
 from typing import Any
 
 from backend.catalog import workbook_process
-from backend.catalog.errors import CatalogError, Notice, listed, quoted
+from backend.catalog.errors import CatalogError, listed, quoted
 from backend.catalog.layout import PREVIEW_ROWS, is_blank, lay_out
 from backend.catalog.table import Row, Source, Table, text_of
 from backend.catalog.vocabulary import is_heading
@@ -14,24 +15,15 @@ from backend.catalog.vocabulary import is_heading
 _SECONDS = 30
 
 
-def is_workbook(data: bytes) -> bool:
-    return data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
-
-
 def read_workbook(data: bytes, wanted: str | None) -> Table:
     sheets = _load(data)
     grids = {
-        sheet["name"]: [
-            Row(number, cells)
-            for number, cells in enumerate(sheet["rows"], start=1)
-            if not is_blank(cells)
-        ]
-        for sheet in sheets
-        if sheet["name"].casefold() == (wanted or "").casefold()
-        or (sheet["visible"] and not wanted)
+        name: [Row(line, cells) for line, cells in enumerate(rows, start=1) if not is_blank(cells)]
+        for name, visible, rows in sheets
+        if (name.casefold() == wanted.casefold() if wanted else visible)
     }
     if wanted and not grids:
-        names = listed([sheet["name"] for sheet in sheets], 30)
+        names = listed([name for name, *_ in sheets], 30)
         raise CatalogError(f"there is no sheet {quoted(wanted)}, only {names}", field="sheet")
     used = [name for name, rows in grids.items() if rows]
     if not used:
@@ -42,7 +34,7 @@ def read_workbook(data: bytes, wanted: str | None) -> Table:
     table = lay_out(iter(grids[chosen]), Source("workbook", sheet=chosen))
     if others := [name for name in used if name != chosen]:
         detail = f"sheet {quoted(chosen)} was read, and not {listed(others)}; `sheet` picks another"
-        table.warnings.append(Notice("other_sheets", detail))
+        table.warn("other_sheets", detail)
     return table
 
 
@@ -51,19 +43,17 @@ def _has_header(rows: list[Row]) -> bool:
 
 
 def _load(data: bytes) -> Any:
-    too_large = CatalogError(
-        "the workbook is too large to read; delete stray cells far from the table and sheets "
-        "that are not needed, or save the table as CSV"
-    )
     command = [sys.executable, "-P", workbook_process.__file__]
-    try:
+    with suppress(subprocess.TimeoutExpired):
         child = subprocess.run(command, input=data, capture_output=True, timeout=_SECONDS)
-    except subprocess.TimeoutExpired:
-        raise too_large from None
-    if child.returncode == workbook_process.UNREADABLE:
-        raise CatalogError(
-            "the file is not a workbook, or is damaged or has a password; save it as xlsx or CSV"
-        )
-    if child.returncode:
-        raise too_large
-    return json.loads(child.stdout)
+        if child.returncode == 0:
+            return json.loads(child.stdout)
+        if child.returncode == workbook_process.CANNOT_OPEN:
+            raise CatalogError(
+                "the file is not a workbook, or is damaged, too large or has a password; "
+                "save the table as xlsx or CSV"
+            )
+    raise CatalogError(
+        "a sheet is damaged or too large to read; delete stray cells far from the table and "
+        "sheets that are not needed, or save the table as CSV"
+    )

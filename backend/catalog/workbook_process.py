@@ -13,7 +13,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 MAX_MEMORY = 2**30
 MAX_OUTPUT = 2**26
-UNREADABLE = 3
+CANNOT_OPEN = 3
 
 
 def main() -> int:
@@ -24,17 +24,17 @@ def main() -> int:
         resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY, MAX_MEMORY))
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(sys.stdin.buffer.read()))
-        sheets = [
-            {
-                "name": sheet.name,
-                "visible": sheet.visible == SheetVisibleEnum.Visible,
-                "rows": workbook.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False),
-            }
-            for sheet in workbook.sheets_metadata
-            if sheet.typ == SheetTypeEnum.WorkSheet
-        ]
-    except CalamineError as error:
-        return 1 if "limit" in str(error) else UNREADABLE
+    except CalamineError:
+        return CANNOT_OPEN
+    sheets = [
+        (
+            sheet.name,
+            sheet.visible == SheetVisibleEnum.Visible,
+            workbook.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False),
+        )
+        for sheet in workbook.sheets_metadata
+        if sheet.typ == SheetTypeEnum.WorkSheet
+    ]
     output = json.dumps(sheets, default=str)
     if len(output) > MAX_OUTPUT:
         return 1
