@@ -20,7 +20,7 @@ class RewardSettings(TypedDict, total=False):
     max: float | None
     sigma: float | None
     clip: bool
-    missing: Literal["zero", "drop"]
+    missing: Literal["zero", "drop"] | None
     window_seconds: float
 
 
@@ -52,6 +52,7 @@ class Counts(TypedDict):
     rewarded: int
     expired: int
     late: int
+    unmatched: int
 
 
 class Notice(TypedDict):
@@ -68,6 +69,7 @@ class Experiment(TypedDict):
     epsilon: float
     algorithm: str
     model: str
+    alpha: float | None
     sticky: bool
     control_arm_id: str | None
     max_suggestions: int | None
@@ -102,6 +104,10 @@ class Interval(TypedDict):
     level: float
 
 
+class Lift(Interval):
+    estimate: float | None
+
+
 class Arm(TypedDict):
     id: str
     name: str
@@ -112,7 +118,7 @@ class Arm(TypedDict):
     response_rate: float | None
     estimate: float | None
     interval: Interval | None
-    lift: Interval | None
+    lift: Lift | None
     observed_mean: float | None
     predicted: float | None
     evidence: float | None
@@ -128,6 +134,8 @@ class State(TypedDict):
     columns: list[str]
     observations: int
     active_arms: list[str]
+    phase: int | None
+    updated_at: str | None
 
 
 class ShownArm(TypedDict):
