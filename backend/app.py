@@ -5,6 +5,7 @@ from importlib.metadata import version
 from flask import Flask
 from flask_openapi.models.info import Info
 from flask_openapi.openapi import OpenAPI
+from werkzeug.middleware.proxy_fix import ProxyFix
 
 from backend.service import Service
 from backend.settings import Settings
@@ -37,7 +38,9 @@ def create_app(service: Service) -> Flask:
     for blueprint in BLUEPRINTS:
         app.register_api(blueprint)
     app.register_blueprint(docs.blueprint)
-    app.register_blueprint(dashboard.blueprint)
+    dashboard.register(app)
+    # Anyone may send these headers, so they must shape only the answer to their own request.
+    app.wsgi_app = ProxyFix(app.wsgi_app, x_for=1, x_proto=1, x_host=1)  # type: ignore[method-assign]
     return app
 
 

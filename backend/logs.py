@@ -1,30 +1,26 @@
 """Logs as JSON lines on standard error, with no secrets and no user ids."""
 
-import json
 import logging
 import traceback
-from datetime import UTC, datetime
+from typing import Any
+
+from pythonjsonlogger import core, json
 
 from backend.settings import Settings
 
-_STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime", "data"}
 
+class JsonFormatter(json.JsonFormatter):
+    def __init__(self) -> None:
+        # Celery's `data` holds a task's arguments.
+        super().__init__(timestamp="time", reserved_attrs=[*core.RESERVED_ATTRS, "data"])
 
-class JsonFormatter(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        entry = {
-            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
-            "level": record.levelname.lower(),
-            "logger": record.name,
-            "message": _first_line(record.getMessage()),
-        } | {name: value for name, value in vars(record).items() if name not in _STANDARD}
+    def add_fields(self, entry: dict[str, Any], record: logging.LogRecord, _: object) -> None:
+        entry.update(level=record.levelname.lower(), logger=record.name)
+        super().add_fields(entry, record, {"message": _first_line(record.getMessage())})
         if record.exc_info and (error := record.exc_info[1]):
             entry["error"] = f"{type(error).__name__}: {_first_line(str(error))}"
-            entry["stack"] = [
-                f"{frame.filename}:{frame.lineno} in {frame.name}"
-                for frame in traceback.extract_tb(error.__traceback__)
-            ]
-        return json.dumps(entry, default=str)
+            frames = traceback.extract_tb(error.__traceback__)
+            entry["stack"] = [f"{at.filename}:{at.lineno} in {at.name}" for at in frames]
 
 
 def _first_line(text: str) -> str:

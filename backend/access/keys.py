@@ -33,7 +33,9 @@ class KeyRing:
     ) -> None:
         self.database = database
         self.clock = clock
-        self._admin_digest = digest_of(admin_key.get_secret_value()) if admin_key else None
+        chosen = admin_key.get_secret_value() if admin_key else ""
+        self._admin_digest = digest_of(chosen) if chosen else None
+        self.admin_key_is_weak = bool(chosen) and (len(chosen) < 32 or len(set(chosen)) < 10)
         self._recent: TTLCache[str, Role] = TTLCache(1024, _REMEMBER_SECONDS)
         self._lock = threading.Lock()
 
@@ -43,8 +45,9 @@ class KeyRing:
 
     def role_of(self, digest: str) -> Role | None:
         """The role of the key with this digest, unless it is unknown or revoked."""
-        if self.is_configured(digest):
-            return "admin"
+        return "admin" if self.is_configured(digest) else self.stored_role_of(digest)
+
+    def stored_role_of(self, digest: str) -> Role | None:
         with self._lock:
             role = self._recent.get(digest)
         if role is None:

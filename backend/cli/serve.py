@@ -25,6 +25,10 @@ from backend.worker.broker import check_redis_url
 
 THREADS = 64  # most of them wait for a shared commit
 SHUTDOWN_SECONDS = 20
+WEAK_KEY = (
+    "Warning: LINBAI_ADMIN_KEY is weak. It can be guessed, and it is refused while someone is "
+    "guessing. Use 32 or more random characters: openssl rand -hex 24"
+)
 
 
 @click.command()
@@ -61,6 +65,8 @@ def _say_how_to_sign_in(service: Service, url: str) -> None:
         click.echo(f"Your admin key, shown only this once: {key}")
     elif configured := service.settings.admin_key:
         click.echo("Your admin key is the value of LINBAI_ADMIN_KEY.")
+        if service.keys.admin_key_is_weak:
+            click.echo(WEAK_KEY, err=True)
         if sys.stdout.isatty():  # whoever reads a log must not get in
             key = configured.get_secret_value()
     else:

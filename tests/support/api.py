@@ -94,7 +94,8 @@ class LocalApi(Api):
     def __init__(self, database_url, **settings):
         self.now = time.time()
         self.service = Service(
-            Settings(database_url=database_url, admin_key=ADMIN_KEY, **settings), lambda: self.now
+            Settings(database_url=database_url, **{"admin_key": ADMIN_KEY} | settings),
+            lambda: self.now,
         )
         schema.migrate(self.service.database)
         self.app = create_app(self.service)

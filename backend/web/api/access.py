@@ -5,7 +5,7 @@ from flask import current_app, request
 from backend.access.schemas import Role
 from backend.errors import Forbidden, Unauthorized
 from backend.service import Service
-from backend.web.api.throttle import authenticate
+from backend.web.api.throttle import throttle
 
 Roles = tuple[Role, ...]
 
@@ -24,7 +24,7 @@ def require(roles: Roles) -> None:
     scheme, _, key = request.environ.get("HTTP_AUTHORIZATION", "").partition(" ")
     if scheme.lower() != "bearer" or not key.strip():
         raise Unauthorized("Send a key in the header `Authorization: Bearer KEY`.")
-    role = authenticate(key.strip())
+    role = throttle().role_of(key.strip())
     if role is None:
         raise Unauthorized("The key is unknown or revoked.")
     if role not in roles:

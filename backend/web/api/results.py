@@ -25,7 +25,7 @@ def get_state(experiment: str, query: StateQuery) -> State:
 
 @blueprint.add("GET", "/experiments/<experiment>/phases", READ)
 def list_phases(experiment: str, query: PageQuery) -> Page[Phase]:
-    """List the phases: allocation, tally and eliminations"""
+    """List the phases: allocation, tally and discarded arms"""
     return phases.list_phases(service(), experiment, query)
 
 

@@ -1,4 +1,8 @@
-"""Limits how often one address may present a bad key, in each process."""
+"""Limits guessing at a weak LINBAI_ADMIN_KEY, in each process. Every other valid key always passes.
+
+A caller is the peer that connected, with the address that it forwards for. That address may be
+forged, so the peer has a limit too, which spares only the callers that have given the key before.
+"""
 
 import threading
 
@@ -13,46 +17,47 @@ from backend.access.schemas import Role
 from backend.errors import TooMany
 
 FAILURES = parse("20/minute")
+PEER_FAILURES = parse("30/minute")  # more than one caller can use up
 
 
 class Throttle:
     def __init__(self, keys: KeyRing) -> None:
         self._keys = keys
         self._failures = FixedWindowRateLimiter(MemoryStorage())
-        self._admin_addresses: LRUCache[str, bool] = LRUCache(1024)
+        self._admins: LRUCache[tuple[str, str], bool] = LRUCache(1024)
         self._lock = threading.Lock()
 
-    def role_of(self, key: str, address: str) -> Role | None:
-        """A generated key cannot be guessed, so it always passes: bad traffic from behind the
-        same proxy must not cost a site its rewards. LINBAI_ADMIN_KEY is a person's choice, so an
-        address over the limit is not told that it guessed it.
-        """
+    def role_of(self, key: str) -> Role | None:
+        """None for a bad key. Over the limit, a right guess gets a wrong one's TooMany."""
         digest = digest_of(key)
-        role = self._keys.role_of(digest)
-        if role and (not self._keys.is_configured(digest) or self._may_use_admin_key(address)):
-            return role
-        self.count_failure(address)
-        return None
+        if self._keys.is_configured(digest):
+            if not self._keys.admin_key_is_weak:
+                return "admin"
+            with self._lock:
+                if self._has_tries(caller := _caller()):
+                    self._admins[caller] = True
+                    return "admin"
+        if (role := self._keys.stored_role_of(digest)) is None:
+            self.count_failure()
+        return role
 
-    def count_failure(self, address: str) -> None:
-        if not self._failures.hit(FAILURES, address):
-            raise TooMany("Too many bad keys came from this address. Try again in a minute.")
-
-    def _may_use_admin_key(self, address: str) -> bool:
+    def count_failure(self) -> None:
         with self._lock:
-            if self._admin_addresses.get(address) or self._failures.test(FAILURES, address):
-                self._admin_addresses[address] = True
-                return True
-            return False
+            if not self._has_tries(caller := _caller()):
+                raise TooMany("Too many bad keys came from this address. Try again in a minute.")
+            self._failures.hit(FAILURES, *caller)
+            self._failures.hit(PEER_FAILURES, caller[0])
+
+    def _has_tries(self, caller: tuple[str, str]) -> bool:
+        peer_has_tries = caller in self._admins or self._failures.test(PEER_FAILURES, caller[0])
+        return peer_has_tries and self._failures.test(FAILURES, *caller)
 
 
-def authenticate(key: str) -> Role | None:
-    """The key's role, or None for a bad key. Raises TooMany after too many of those."""
-    throttle: Throttle = current_app.extensions["throttle"]
-    return throttle.role_of(key, request.remote_addr or "")
+def _caller() -> tuple[str, str]:
+    peer = request.environ["werkzeug.proxy_fix.orig"]["REMOTE_ADDR"]
+    return peer or "", request.remote_addr or ""
 
 
-def refuse_failure() -> None:
-    """Counts a failed sign-in that involved no key, such as a spent link."""
-    throttle: Throttle = current_app.extensions["throttle"]
-    throttle.count_failure(request.remote_addr or "")
+def throttle() -> Throttle:
+    current: Throttle = current_app.extensions["throttle"]
+    return current

@@ -1,8 +1,8 @@
 """The dashboard: pages that call the services, drawn on the server."""
 
-from flask import Blueprint, Response, request
+from flask import Blueprint, Flask, Response, request
 
-from backend.web.dashboard import access, error_pages
+from backend.web.dashboard import access, error_pages, rendering
 from backend.web.dashboard.pages import (
     actions,
     experiments,
@@ -18,16 +18,19 @@ CONTENT_SECURITY_POLICY = (
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 
-blueprint = Blueprint("dashboard", __name__, static_folder="static", static_url_path="/static")
-blueprint.register_blueprint(sign_in.pages)
-
-_signed_in = Blueprint("signed_in", __name__)
-_signed_in.before_request(access.require_session)
-for _module in (experiments, actions, new, sources, subscriptions, keys):
-    _signed_in.register_blueprint(_module.pages)
-blueprint.register_blueprint(_signed_in)
-
+blueprint = Blueprint("dashboard", __name__, "static", "/static", template_folder="templates")
+blueprint.before_request(access.require_session)
 blueprint.register_error_handler(Exception, error_pages.explain)
+for _module in (sign_in, experiments, actions, new, sources, subscriptions, keys):
+    blueprint.register_blueprint(_module.pages)
+
+
+def register(app: Flask) -> None:
+    app.register_blueprint(blueprint)
+    rendering.set_up(app.jinja_env)
+    app.session_interface = access.FormSession()
+    # A form lasts as long as its cookie, which is also what keeps its token secret.
+    app.config.update(WTF_CSRF_TIME_LIMIT=None, WTF_CSRF_SECRET_KEY="public")
 
 
 @blueprint.before_app_request

@@ -1,18 +1,21 @@
 """Who is signed in, what they may do, and the token that ties their forms to their session."""
 
-import hmac
 from dataclasses import dataclass
-from urllib.parse import quote, urlencode
 
-from flask import Response, g, request
+from flask import Flask, Request, Response, g, request, url_for
+from flask.sessions import SecureCookieSession, SessionInterface, SessionMixin
+from flask_wtf.csrf import validate_csrf
+from wtforms import ValidationError
 
 from backend.access import sessions
+from backend.access.keys import digest_of
 from backend.access.schemas import Role
 from backend.catalog import MAX_CATALOG_BYTES
 from backend.errors import Forbidden
 from backend.web.api.access import service
 
 MAX_FORM_BYTES = 2**16
+_STALE_FORM = "That form is out of date, or came from another site. Reload it and retry."
 _MAX_UPLOAD_BYTES = MAX_CATALOG_BYTES + 2**20
 _MAX_FORM_FIELDS = 10_000  # a catalog's form has two for each column
 
@@ -26,9 +29,22 @@ class Viewer:
     def is_admin(self) -> bool:
         return self.role == "admin"
 
-    @property
-    def csrf_token(self) -> str:
-        return csrf_token_of(self.token)
+
+class FormSession(SessionInterface):
+    """What Flask-WTF checks a form's token against. It comes from a random cookie: the session's,
+    or for signing in one of its own. So processes share no secret, and a restart changes nothing.
+    """
+
+    def open_session(self, app: Flask, request: Request) -> SessionMixin:
+        if request.path.startswith("/sign-in"):
+            value = read_cookie("form")
+        else:
+            value = (token := read_cookie("session")) and digest_of(f"csrf {token}")
+        return SecureCookieSession({"csrf_token": value} if value else {})
+
+    def save_session(self, app: Flask, session: SessionMixin, response: Response) -> None:
+        if session.modified:
+            set_cookie(response, "form", session["csrf_token"], None)
 
 
 def current_viewer() -> Viewer | None:
@@ -43,15 +59,16 @@ def current_viewer() -> Viewer | None:
 
 def require_session() -> Response | None:
     """Every page needs a session, and every change needs an admin's, with its token."""
-    viewer = current_viewer()
-    if viewer is None:
-        wanted = quote(request.path) if request.method == "GET" else "/"
-        return see_other("/sign-in" if wanted == "/" else f"/sign-in?{urlencode({'next': wanted})}")
+    if request.blueprint in ("dashboard", "dashboard.sign_in"):  # the first has only the assets
+        return None
+    if current_viewer() is None:
+        wanted = request.path if request.method == "GET" and request.path != "/" else None
+        return see_other(url_for("dashboard.sign_in.form", next=wanted))
     if request.method == "POST":
         require_admin()
         request.max_content_length = _MAX_UPLOAD_BYTES
         request.max_form_parts = _MAX_FORM_FIELDS
-        require_csrf_token(viewer.token)
+        require_csrf_token()
     return None
 
 
@@ -61,14 +78,11 @@ def require_admin() -> None:
         raise Forbidden("You are signed in with a read key, which can look but not change things.")
 
 
-def csrf_token_of(cookie: str) -> str:
-    return hmac.new(cookie.encode(errors="replace"), b"csrf", "sha256").hexdigest()
-
-
-def require_csrf_token(cookie: str | None) -> None:
-    sent = request.form.get("csrf_token", "").encode(errors="replace")
-    if not cookie or not hmac.compare_digest(sent, csrf_token_of(cookie).encode()):
-        raise Forbidden("That form is out of date, or came from another site. Reload it and retry.")
+def require_csrf_token() -> None:
+    try:
+        validate_csrf(request.form.get("csrf_token"))
+    except (ValidationError, TypeError):  # the second, for a token or cookie that is not ASCII
+        raise Forbidden(_STALE_FORM) from None
 
 
 def read_cookie(kind: str) -> str | None:
@@ -82,26 +96,20 @@ def set_cookie(response: Response, kind: str, value: str, seconds: int | None) -
         max_age=seconds,
         httponly=True,
         samesite="Lax",
-        secure=_is_https(),
+        secure=request.is_secure,
     )
 
 
 def server_url() -> str:
     """This server, as others reach it."""
-    if public_url := service().settings.public_url:
-        return str(public_url).rstrip("/")
-    return f"{'https' if _is_https() else 'http'}://{request.host}"
+    return str(service().settings.public_url or request.url_root).rstrip("/")
 
 
 def see_other(path: str) -> Response:
     return Response(status=303, headers={"Location": path})
 
 
-def _is_https() -> bool:
-    return request.is_secure or request.headers.get("X-Forwarded-Proto") == "https"
-
-
 def _cookie_name(kind: str) -> str:
     """Browsers share cookies between a host's ports, and a demo must not sign out a server."""
-    port = request.host.rpartition(":")[2]
+    port = (request.environ["werkzeug.proxy_fix.orig"]["HTTP_HOST"] or "").rpartition(":")[2]
     return f"linbai_{kind}_{port}" if port.isdecimal() else f"linbai_{kind}"

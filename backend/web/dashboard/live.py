@@ -36,7 +36,8 @@ def live_page(template: str, part: str, load: Callable[[], dict[str, Any]]) -> R
         context = load()
         return render_page(template, refresh_seconds=_seconds_after(started), **context)
     viewer = current_viewer()
-    key = (request.full_path, viewer and viewer.role)
+    # The whole URL, since a page can show the host and scheme that its viewer's headers claim.
+    key = (request.url_root, request.full_path, viewer and viewer.role)
     with _lock:
         recent = _recent()
         rendering = recent.get(key)

@@ -51,5 +51,5 @@ def waiting_for(experiment: Experiment, now: datetime) -> str:
     if waiting:
         return f"The worker, to settle phase {waiting.phase:,}."
     if experiment.arms_active == 1:
-        return "More visitors, to check that the features have not misjudged a ruled-out arm."
+        return "More visitors, to check that the features have not misjudged a discarded arm."
     return "More visitors."

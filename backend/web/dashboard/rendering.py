@@ -5,47 +5,33 @@ from datetime import datetime
 from functools import cache
 from importlib.resources import files
 from typing import Any
-from urllib.parse import urlencode
 
-from flask import Response, request
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from flask import Response, render_template, request, url_for
+from flask_wtf.csrf import generate_csrf
+from jinja2 import Environment, StrictUndefined
 
 from backend.schemas.base import as_time
 from backend.web.api.access import service
 from backend.web.dashboard import formats
 from backend.web.dashboard.access import current_viewer
 
+_FILTERS = ("ago", "compact", "confidence", "count", "duration", "number", "plural", "share")
+
+
+def set_up(jinja: Environment) -> None:
+    jinja.undefined, jinja.trim_blocks, jinja.lstrip_blocks = StrictUndefined, True, True
+    jinja.globals.update(asset=_asset, this_page=_this_page, csrf_token=generate_csrf)
+    jinja.filters.update({name: getattr(formats, name) for name in _FILTERS})
+
 
 @cache
 def _asset(name: str) -> str:
-    content = (files("backend.web.dashboard") / "static" / name).read_bytes()
-    return f"/static/{name}?v={hashlib.sha256(content).hexdigest()[:10]}"
+    digest = hashlib.sha256((files("backend.web.dashboard") / "static" / name).read_bytes())
+    return url_for("dashboard.static", filename=name, v=digest.hexdigest()[:10])
 
 
-def _link(path: str, **query: object) -> str:
-    given = {name: value for name, value in query.items() if value}
-    return f"{path}?{urlencode(given)}" if given else path
-
-
-_templates = Environment(
-    loader=PackageLoader("backend.web.dashboard"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
-_templates.globals.update(asset=_asset, link=_link)
-_templates.filters.update(
-    ago=formats.ago,
-    compact=formats.compact,
-    confidence=formats.confidence,
-    count=formats.count,
-    duration=formats.duration,
-    number=formats.number,
-    plural=formats.plural,
-    share=formats.share,
-)
+def _this_page(**query: Any) -> str:
+    return url_for(str(request.endpoint), **(request.view_args or {}), **query)
 
 
 def now() -> datetime:
@@ -53,8 +39,7 @@ def now() -> datetime:
 
 
 def render(template: str, **context: Any) -> str:
-    common = {"viewer": current_viewer(), "now": now(), "path": request.path}
-    return _templates.get_template(template).render(common | context)
+    return render_template(template, viewer=current_viewer(), now=now(), **context)
 
 
 def render_page(template: str, status: int = 200, /, **context: Any) -> Response:

@@ -3,7 +3,6 @@ import re
 import pytest
 
 from backend.web.api.throttle import FAILURES
-from tests.support.api import ADMIN_KEY
 
 TRAFFIC = re.compile(r"/(suggestions|rewards)(/batch)?$")
 
@@ -72,9 +71,3 @@ def test_bad_keys_are_limited_without_locking_out_a_site(api):
     assert answers[-1].headers["Retry-After"] == "60"
     assert site.suggest(slug)["counted"]
     assert api.experiment(slug)["counts"]["issued"] == 1
-
-
-def test_an_address_over_the_limit_cannot_find_the_admin_key(api):
-    for number in range(FAILURES.amount):
-        api.with_key(f"guess-{number}").get("/experiments")
-    assert api.with_key(ADMIN_KEY).get("/experiments").status_code == 429

@@ -1,5 +1,7 @@
 import json
 import logging
+import sys
+from datetime import UTC, datetime
 
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import text
@@ -69,3 +71,21 @@ def test_a_database_error_is_logged_without_its_values(api, caplog, monkeypatch)
     logged = JsonFormatter().format(caplog.records[0])
     assert "IntegrityError" in logged
     assert "someone" not in logged
+
+
+def test_a_log_line_has_its_fields_and_no_quoted_value():
+    try:
+        raise ValueError("refused\nvalue='secret'")
+    except ValueError:
+        fields = {"name": "backend", "levelname": "ERROR", "exc_info": sys.exc_info()}
+    more = {"msg": "Failed\nsecret", "exc_text": "secret", "data": ["secret"], "experiment": 7}
+    entry = json.loads(JsonFormatter().format(logging.makeLogRecord(fields | more)))
+    assert datetime.fromisoformat(entry.pop("time")).tzinfo == UTC
+    assert [frame.partition(":")[0] for frame in entry.pop("stack")] == [__file__]
+    assert entry == {
+        "level": "error",
+        "logger": "backend",
+        "message": "Failed",
+        "experiment": 7,
+        "error": "ValueError: refused",
+    }

@@ -1,10 +1,12 @@
 import re
+import time
+from contextlib import closing
 
 import httpx
 import pytest
 
 from backend.access import sessions
-from tests.support.api import ADMIN_KEY
+from tests.support.api import ADMIN_KEY, LocalApi
 
 OPEN_TO_ALL = ("/sign-in", "/sign-out", "/static")
 
@@ -125,6 +127,39 @@ def test_a_form_needs_its_own_sessions_token(site, admin, person_at):
             admin.submit(path, 403, csrf_token=token)
     assert site.experiment("test")["status"] == "running"
     assert person_at(site, key=None).post("/sign-in", data={"key": ADMIN_KEY}).status_code == 403
+
+
+def test_a_form_lasts_for_days_and_any_process_takes_it(
+    site, admin, sqlite_url, person_at, monkeypatch
+):
+    site.create()
+    token = admin.open("/").value("csrf_token")
+    newcomer = person_at(site, key=None)
+    sign_in = {"key": ADMIN_KEY, "csrf_token": newcomer.open("/sign-in").value("csrf_token")}
+    later = time.time() + 3 * 86_400
+    monkeypatch.setattr(time, "time", lambda: later)
+    with closing(LocalApi(sqlite_url)) as other:
+        moved = person_at(other, key=None)
+        moved.cookies = admin.cookies
+        moved.submit("/experiments/test/pause", csrf_token=token)
+        moved.cookies = newcomer.cookies
+        assert moved.post("/sign-in", data=sign_in).url.path == "/"
+    assert site.experiment("test")["status"] == "paused"
+
+
+def test_every_link_and_form_leads_to_a_page(site, admin):
+    site.create([{"id": n, "features": {"size": n}} for n in range(3)])
+    site.ok("POST", "/experiments/test/sources", {"scheme": "standard"})
+    new_key(site, "read")
+    routes, seen, waiting = site.app.url_map.bind(""), set(), {"/"}
+    while waiting:
+        seen.add(path := waiting.pop())
+        page = admin.open(path).html
+        waiting |= {link.replace("&amp;", "&") for link in re.findall(r'href="(/[^"#]*)', page)}
+        waiting -= seen
+        for action in re.findall(r'(?:method="post" |form)action="([^"]*)"', page):
+            assert routes.test(action, "POST"), (path, action)
+    assert {"/experiments/test/model", "/experiments/test/withdraw?arm=0"} < seen
 
 
 def test_the_cookie_does_not_open_the_api(admin):

@@ -1,3 +1,4 @@
+import html
 import re
 from typing import get_args
 
@@ -163,6 +164,7 @@ def test_users_text_stays_text(site, admin):
     site.create(arms, name=odd, slug="test", control_arm_id=f"{odd}0")
     site.play_batch("test", lambda arm: int(arm[-1]), 60)
     withdrawal = re.search(r'href="([^"]*withdraw[^"]*)"', admin.open(RESULTS).html)[1]
+    withdrawal = html.unescape(withdrawal)
     pages = [admin.open(withdrawal), admin.submit(withdrawal), admin.open("/integrations")]
     pages += [admin.open(RESULTS + end) for end in ("/model", "/connect", "/stop", "/delete")]
     pages += [admin.open(path, params={"search": odd}) for path in ("/", RESULTS)]
@@ -252,7 +254,7 @@ def test_the_traffic_chart_adds_up_and_explains_losing_arms(site, admin):
     for stream in traffic.streams:
         assert stream.served_share == arms[stream.name]["served_share"]
         assert np.mean(stream.shares) == pytest.approx(1 / 3, abs=0.1)
-    assert "Why 1 ruled-out arm still gets 33% of traffic" in admin.open(RESULTS).part("traffic")
+    assert "Why 1 discarded arm still gets 33% of traffic" in admin.open(RESULTS).part("traffic")
 
 
 def test_no_page_reads_the_suggestions(site, admin):
@@ -273,7 +275,8 @@ def test_watchers_share_a_rendering_until_it_is_due(site, admin, person_at):
     first = admin.open(RESULTS, headers=live)
     site.suggest_many("test", 7)
     assert other.open(RESULTS, headers=live).html == first.html
-    assert admin.open("/").value("csrf_token") not in first.html
+    assert "csrf_token" in admin.open(RESULTS).html
+    assert "csrf_token" not in first.html
     site.now += float(first.response.headers["X-Live"])
     assert "For 7 suggestions" in other.open(RESULTS, headers=live).text
 

@@ -1,6 +1,6 @@
 """Steering an experiment. What cannot be undone has a page that asks first."""
 
-from flask import Blueprint, Response, request
+from flask import Blueprint, Response, request, url_for
 
 from backend.experiments import deletion, lifecycle, withdrawals
 from backend.experiments.schemas import StopRequest, WithdrawalRequest
@@ -68,7 +68,7 @@ def ask_to_delete(reference: str) -> Response:
 @pages.post("/delete")
 def delete(reference: str) -> Response:
     deletion.delete_experiment(service(), reference)
-    return see_other("/")
+    return see_other(url_for("dashboard.experiments.index"))
 
 
 def _arm_id() -> str:
@@ -76,4 +76,4 @@ def _arm_id() -> str:
 
 
 def _back_to(experiment: Experiment) -> Response:
-    return see_other(f"/experiments/{experiment.slug}")
+    return see_other(url_for("dashboard.experiments.results", reference=experiment.slug))

@@ -50,10 +50,10 @@ def results(reference: str) -> Response:
 
 
 @pages.get("/experiments/<reference>/model")
-def model(reference: str) -> Response:
+def fit(reference: str) -> Response:
     experiment = get_experiment(service(), reference)
     state = get_state(service(), reference)
-    return render_page("model.html", state=state, **_heading(experiment))
+    return render_page("fit.html", state=state, **_heading(experiment))
 
 
 @pages.get("/experiments/<reference>/connect")

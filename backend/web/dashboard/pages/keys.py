@@ -1,6 +1,6 @@
 """Creating and revoking keys."""
 
-from flask import Blueprint, Response
+from flask import Blueprint, Response, url_for
 
 from backend.access.schemas import Key, NewKey
 from backend.errors import NotFound, ServiceError
@@ -28,7 +28,7 @@ def create() -> Response:
     except REFUSALS as error:
         return index(error)
     return render_page(
-        "integrations/secret.html", kind="key", secret=key.key, next="/integrations/keys"
+        "integrations/secret.html", kind="key", secret=key.key, next=url_for(".index")
     )
 
 
@@ -40,7 +40,7 @@ def ask_to_revoke(key_id: str) -> Response:
 @pages.post("/<key_id>/revoke")
 def revoke(key_id: str) -> Response:
     service().keys.revoke(key_id)
-    return see_other("/integrations/keys")
+    return see_other(url_for(".index"))
 
 
 def _find(key_id: str) -> Key:

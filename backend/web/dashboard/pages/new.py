@@ -2,7 +2,7 @@
 
 import secrets
 
-from flask import Blueprint, Response, request
+from flask import Blueprint, Response, request, url_for
 
 from backend.errors import Invalid
 from backend.experiments.creation import create_experiment
@@ -37,7 +37,7 @@ def submit() -> Response:
         experiment = create_experiment(service(), new, _receipt(values))
     except REFUSALS as error:
         return _form(values, upload, experiment_form.errors_by_field(error, values))
-    return see_other(f"/experiments/{experiment.slug}/connect")
+    return see_other(url_for("dashboard.experiments.connect", reference=experiment.slug))
 
 
 def _receipt(values: dict[str, str]) -> str | None:

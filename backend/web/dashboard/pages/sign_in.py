@@ -1,14 +1,13 @@
 """Signing in, with a key or a one-time link, and out."""
 
 import re
-import secrets
 
-from flask import Blueprint, Response, request
+from flask import Blueprint, Response, request, url_for
 
 from backend.access import sessions
 from backend.errors import Forbidden, TooMany, Unauthorized
-from backend.web.api import throttle
 from backend.web.api.access import service
+from backend.web.api.throttle import throttle
 from backend.web.dashboard import access
 from backend.web.dashboard.rendering import render_page
 
@@ -27,8 +26,8 @@ def with_key() -> Response:
     request.max_content_length = access.MAX_FORM_BYTES
     key = request.form.get("key", "").strip()
     try:
-        access.require_csrf_token(access.read_cookie("form"))
-        if throttle.authenticate(key) is None:
+        access.require_csrf_token()
+        if throttle().role_of(key) is None:
             raise Unauthorized("That key is unknown or revoked.")
         return _enter(sessions.sign_in(service().keys, key))
     except (Unauthorized, Forbidden, TooMany) as error:
@@ -44,7 +43,7 @@ def with_link(token: str) -> Response:
     except Unauthorized as error:
         if access.current_viewer():
             return access.see_other(_destination())
-        throttle.refuse_failure()
+        throttle().count_failure()
         return _form(error.detail, error.status)
 
 
@@ -52,20 +51,15 @@ def with_link(token: str) -> Response:
 def sign_out() -> Response:
     request.max_content_length = access.MAX_FORM_BYTES
     if viewer := access.current_viewer():
-        access.require_csrf_token(viewer.token)
+        access.require_csrf_token()
         sessions.sign_out(service().keys, viewer.token)
-    response = access.see_other("/sign-in")
+    response = access.see_other(url_for(".form"))
     access.set_cookie(response, "session", "", 0)
     return response
 
 
 def _form(error: str | None = None, status: int = 200) -> Response:
-    """Before there is a session, a cookie of its own ties the form to this browser."""
-    cookie = access.read_cookie("form") or secrets.token_hex(16)
-    token = access.csrf_token_of(cookie)
-    response = render_page("sign_in.html", status, error=error, token=token, next=_destination())
-    access.set_cookie(response, "form", cookie, None)
-    return response
+    return render_page("sign_in.html", status, error=error, next=_destination())
 
 
 def _enter(token: str) -> Response:
@@ -76,4 +70,4 @@ def _enter(token: str) -> Response:
 
 def _destination() -> str:
     wanted = request.values.get("next", "")
-    return wanted if _OWN_PATH.fullmatch(wanted) else "/"
+    return wanted if _OWN_PATH.fullmatch(wanted) else url_for("dashboard.experiments.index")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from flask import Blueprint, Response, request
+from flask import Blueprint, Response, request, url_for
 
 from backend.errors import Invalid, ServiceError
 from backend.results.experiments import get_experiment, list_experiments
@@ -79,7 +79,7 @@ def change_mapping(reference: str, source_id: str) -> Response:
         sources.change_source(service(), reference, source_id, change, server_url())
     except REFUSALS as error:
         return ask_for_mapping(reference, source_id, error)
-    return see_other(_path(reference, source_id))
+    return see_other(url_for(".show", reference=reference, source_id=source_id))
 
 
 @pages.get(f"{_ONE}/secret")
@@ -110,11 +110,11 @@ def ask_to_delete(reference: str, source_id: str) -> Response:
 @pages.post(f"{_ONE}/delete")
 def delete(reference: str, source_id: str) -> Response:
     sources.delete_source(service(), reference, source_id)
-    return see_other("/integrations")
+    return see_other(url_for(".index"))
 
 
 def _after_new_secret(reference: str, source: SourceWithSecret) -> Response:
-    path = _path(reference, source.id)
+    path = url_for(".show", reference=reference, source_id=source.id)
     if SCHEMES[source.scheme].chooses_secret:
         return see_other(path)
     return render_page("integrations/secret.html", kind="source", secret=source.secret, next=path)
@@ -124,9 +124,4 @@ def _about(reference: str, source_id: str) -> dict[str, Any]:
     return {
         "source": sources.get_source(service(), reference, source_id, server_url()),
         "experiment": get_experiment(service(), reference),
-        "here": _path(reference, source_id),
     }
-
-
-def _path(reference: str, source_id: str) -> str:
-    return f"/integrations/sources/{reference}/{source_id}"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from flask import Blueprint, Response, request
+from flask import Blueprint, Response, request, url_for
 
 from backend.access.schemas import Rotation
 from backend.errors import Invalid, ServiceError
@@ -15,10 +15,9 @@ from backend.web.dashboard.forms import REFUSALS, form_page, read_form, read_que
 from backend.web.dashboard.live import live_page
 from backend.web.dashboard.rendering import render_page
 
-_ROOT = "/integrations/subscriptions"
 _LOGGED = 25
 
-pages = Blueprint("subscriptions", __name__, url_prefix=_ROOT)
+pages = Blueprint("subscriptions", __name__, url_prefix="/integrations/subscriptions")
 pages.before_request(require_admin)
 
 
@@ -71,16 +70,15 @@ def ask_to_delete(subscription_id: str) -> Response:
 @pages.post("/<subscription_id>/delete")
 def delete(subscription_id: str) -> Response:
     subscriptions.delete_subscription(service(), subscription_id)
-    return see_other(_ROOT)
+    return see_other(url_for(".index"))
 
 
 def _about(subscription_id: str) -> dict[str, Any]:
-    subscription = subscriptions.get_subscription(service(), subscription_id)
-    return {"subscription": subscription, "here": f"{_ROOT}/{subscription.id}"}
+    return {"subscription": subscriptions.get_subscription(service(), subscription_id)}
 
 
 def _show_secret(new: SubscriptionWithSecret) -> Response:
-    path = f"{_ROOT}/{new.id}"
+    path = url_for(".show", subscription_id=new.id)
     return render_page(
         "integrations/secret.html", kind="subscription", secret=new.secret, next=path
     )

@@ -26,7 +26,7 @@ if (document.getElementById("new")) {
     form.setAttribute("aria-busy", "true");
     failure.hidden = true;
     try {
-      const response = await fetch("/new", { method: "POST", body });
+      const response = await fetch(form.action, { method: "POST", body });
       if (response.redirected) return location.assign(response.url);
       const page = new DOMParser().parseFromString(await response.text(), "text/html");
       if (turn !== latest) return;
