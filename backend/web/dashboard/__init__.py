@@ -2,7 +2,7 @@
 
 from flask import Blueprint, Flask, Response, request
 
-from backend.web.dashboard import access, error_pages, rendering
+from backend.web.dashboard import access, error_pages, live, rendering
 from backend.web.dashboard.pages import (
     actions,
     experiments,
@@ -27,6 +27,7 @@ for _module in (sign_in, experiments, actions, new, sources, subscriptions, keys
 
 def register(app: Flask) -> None:
     app.register_blueprint(blueprint)
+    live.set_up(app)
     rendering.set_up(app.jinja_env)
     app.session_interface = access.FormSession()
     # A form lasts as long as its cookie, which is also what keeps its token secret.

@@ -1,15 +1,14 @@
 """Who is signed in, what they may do, and the token that ties their forms to their session."""
 
+import hmac
 from dataclasses import dataclass
 
-from flask import Flask, Request, Response, g, request, url_for
+from flask import Flask, Request, Response, g, request, session, url_for
 from flask.sessions import SecureCookieSession, SessionInterface, SessionMixin
 from flask_wtf.csrf import validate_csrf
 from wtforms import ValidationError
 
 from backend.access import sessions
-from backend.access.keys import digest_of
-from backend.access.schemas import Role
 from backend.catalog import MAX_CATALOG_BYTES
 from backend.errors import Forbidden
 from backend.web.api.access import service
@@ -22,12 +21,7 @@ _MAX_FORM_FIELDS = 10_000  # a catalog's form has two for each column
 
 @dataclass(frozen=True)
 class Viewer:
-    role: Role
-    token: str
-
-    @property
-    def is_admin(self) -> bool:
-        return self.role == "admin"
+    is_admin: bool
 
 
 class FormSession(SessionInterface):
@@ -35,11 +29,14 @@ class FormSession(SessionInterface):
     or for signing in one of its own. So processes share no secret, and a restart changes nothing.
     """
 
-    def open_session(self, app: Flask, request: Request) -> SessionMixin:
+    def open_session(self, app: Flask, request: Request) -> SessionMixin | None:
+        if request.path.startswith("/api/"):
+            return None
         if request.path.startswith("/sign-in"):
             value = read_cookie("form")
         else:
-            value = (token := read_cookie("session")) and digest_of(f"csrf {token}")
+            token = read_cookie("session")
+            value = token and hmac.new(token.encode(), b"csrf", "sha256").hexdigest()
         return SecureCookieSession({"csrf_token": value} if value else {})
 
     def save_session(self, app: Flask, session: SessionMixin, response: Response) -> None:
@@ -52,7 +49,7 @@ def current_viewer() -> Viewer | None:
         g.viewer = None  # so that the page which reports a failed look-up does not try again
         token = read_cookie("session")
         if token and (role := sessions.role_of_session(service().keys, token)):
-            g.viewer = Viewer(role, token)
+            g.viewer = Viewer(is_admin=role == "admin")
     viewer: Viewer | None = g.viewer
     return viewer
 
@@ -79,8 +76,11 @@ def require_admin() -> None:
 
 
 def require_csrf_token() -> None:
+    sent = request.form.get("csrf_token", "")
     try:
-        validate_csrf(request.form.get("csrf_token"))
+        # A page that version 0.1.0 drew, and that is still open, holds the value unsigned.
+        if not (sent and hmac.compare_digest(sent, session.get("csrf_token", ""))):
+            validate_csrf(sent)
     except (ValidationError, TypeError):  # the second, for a token or cookie that is not ASCII
         raise Forbidden(_STALE_FORM) from None
 

@@ -10,9 +10,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from cachetools import TLRUCache
-from flask import Response, current_app, request
+from flask import Flask, Response, current_app, request
 
-from backend.web.api.access import service
 from backend.web.dashboard.access import current_viewer
 from backend.web.dashboard.rendering import render, render_page
 
@@ -35,11 +34,10 @@ def live_page(template: str, part: str, load: Callable[[], dict[str, Any]]) -> R
         started = time.thread_time()
         context = load()
         return render_page(template, refresh_seconds=_seconds_after(started), **context)
-    viewer = current_viewer()
     # The whole URL, since a page can show the host and scheme that its viewer's headers claim.
-    key = (request.url_root, request.full_path, viewer and viewer.role)
+    key = (request.url_root, request.full_path, current_viewer())
+    recent: TLRUCache[object, _Rendering] = current_app.extensions["live_pages"]
     with _lock:
-        recent = _recent()
         rendering = recent.get(key)
         if rendering is None:
             started = time.thread_time()
@@ -49,12 +47,8 @@ def live_page(template: str, part: str, load: Callable[[], dict[str, Any]]) -> R
     return Response(rendering.html, headers=headers, mimetype="text/html")
 
 
-def _recent() -> TLRUCache[object, _Rendering]:
-    extensions = current_app.extensions
-    if "live_pages" not in extensions:
-        extensions["live_pages"] = TLRUCache(_KEPT_PAGES, _expiry, service().clock)
-    recent: TLRUCache[object, _Rendering] = extensions["live_pages"]
-    return recent
+def set_up(app: Flask) -> None:
+    app.extensions["live_pages"] = TLRUCache(_KEPT_PAGES, _expiry, app.extensions["linbai"].clock)
 
 
 def _expiry(_key: object, rendering: _Rendering, now: float) -> float:

@@ -1,3 +1,4 @@
+import hmac
 import re
 import time
 from contextlib import closing
@@ -101,6 +102,13 @@ def test_a_session_ends_with_its_key_or_its_time_or_a_sign_out(api, person_at):
     assert idle.get("/").url.path == "/sign-in"
 
 
+def test_a_page_whose_session_has_ended_can_still_sign_out(site, admin):
+    token = admin.open("/").value("csrf_token")
+    site.now += sessions.SESSION_SECONDS + 1
+    assert admin.post("/sign-out", data={"csrf_token": token}).url.path == "/sign-in"
+    assert "linbai_session" not in admin.cookies
+
+
 def test_a_read_key_sees_and_cannot_act(site, admin, person_at):
     site.create()
     reader = person_at(site, new_key(site, "read")["key"])
@@ -144,6 +152,13 @@ def test_a_form_lasts_for_days_and_any_process_takes_it(
         moved.submit("/experiments/test/pause", csrf_token=token)
         moved.cookies = newcomer.cookies
         assert moved.post("/sign-in", data=sign_in).url.path == "/"
+    assert site.experiment("test")["status"] == "paused"
+
+
+def test_a_form_that_the_first_release_drew_is_still_taken(site, admin):
+    site.create()
+    token = hmac.new(admin.cookies["linbai_session"].encode(), b"csrf", "sha256").hexdigest()
+    admin.submit("/experiments/test/pause", csrf_token=token)
     assert site.experiment("test")["status"] == "paused"
 
 

@@ -16,9 +16,8 @@ pages.before_request(require_admin)
 
 @pages.get("")
 def index(error: ServiceError | None = None) -> Response:
-    return form_page(
-        "integrations/keys.html", error, page=service().keys.page(read_query(PageQuery))
-    )
+    page = service().keys.page(read_query(PageQuery))
+    return form_page("integrations/keys.html", error, page=page)
 
 
 @pages.post("")

@@ -50,9 +50,9 @@ def with_link(token: str) -> Response:
 @pages.post("/sign-out")
 def sign_out() -> Response:
     request.max_content_length = access.MAX_FORM_BYTES
-    if viewer := access.current_viewer():
+    if token := access.read_cookie("session"):
         access.require_csrf_token()
-        sessions.sign_out(service().keys, viewer.token)
+        sessions.sign_out(service().keys, token)
     response = access.see_other(url_for(".form"))
     access.set_cookie(response, "session", "", 0)
     return response

@@ -78,7 +78,5 @@ def _about(subscription_id: str) -> dict[str, Any]:
 
 
 def _show_secret(new: SubscriptionWithSecret) -> Response:
-    path = url_for(".show", subscription_id=new.id)
-    return render_page(
-        "integrations/secret.html", kind="subscription", secret=new.secret, next=path
-    )
+    to = url_for(".show", subscription_id=new.id)
+    return render_page("integrations/secret.html", kind="subscription", secret=new.secret, next=to)
