@@ -191,8 +191,9 @@ def test_errors_carry_the_servers_explanation(client):
 
 
 def test_a_name_cannot_change_the_route(client, slug):
-    with pytest.raises(ApiError):
+    with pytest.raises(ApiError) as raised:
         client.experiment(f"{slug}?x=")
+    assert raised.value.status == 404  # an unescaped name is refused too, for its query, with 422
     with pytest.raises(ValueError, match="cannot be empty"):
         client.delete_experiment("..")
 

@@ -28,6 +28,13 @@ def test_every_version_and_algorithm_has_a_trace():
         assert {problem.get("algorithm", "xy-adaptive") for problem in problems} == set(algorithms)
 
 
+def assert_as_then(now, then):
+    assert now["decided"] == then["decided"]
+    for figure in ("evidence", "estimate"):
+        np.testing.assert_allclose(now[figure], then[figure], rtol=1e-6, atol=1e-8)
+    np.testing.assert_allclose(now["shares"], then["shares"], atol=1e-4)
+
+
 @pytest.mark.parametrize("from_stored_state", [False, True])
 @pytest.mark.parametrize(("version", "name"), TRACES)
 def test_a_trace_replays(version, name, from_stored_state):
@@ -36,17 +43,15 @@ def test_a_trace_replays(version, name, from_stored_state):
     state, steps = algorithm.start(), trace["steps"]
     if from_stored_state:
         last, stored = trace["stored"]
-        state, steps = algorithm.load(base64.b64decode(stored)), steps[last + 1 :]
+        state = algorithm.load(base64.b64decode(stored))
+        assert_as_then(seen(algorithm, state), steps[last]["seen"])  # it may be the last step
+        steps = steps[last + 1 :]
     for step in steps:
         phase = Phase.from_dict(step["phase"])
         kinds = {"total": np.float64, "scatter": np.float64}
         rows = {key: np.array(row, kinds.get(key, np.int64)) for key, row in step["tally"].items()}
         state = algorithm.settle(state, phase, Tally(**rows))
-        now, then = seen(algorithm, state), step["seen"]
-        assert now["decided"] == then["decided"]
-        for figure in ("evidence", "estimate"):
-            np.testing.assert_allclose(now[figure], then[figure], rtol=1e-6, atol=1e-8)
-        np.testing.assert_allclose(now["shares"], then["shares"], atol=1e-4)
+        assert_as_then(seen(algorithm, state), step["seen"])
         if step["withdraw"] is not None:
             state = algorithm.withdraw(state, step["withdraw"], phase.number + 1)
     assert algorithm.standing(state).closed_reason is not None

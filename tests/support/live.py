@@ -18,6 +18,7 @@ def steps(algorithm, environment, seed=0, **options):
     """The progress after each settled phase of one run."""
     seen = []
     run(algorithm, environment, seed, after_phase=seen.append, **options)
+    assert seen, "no phase settled, so a test of every step would check nothing"
     return seen
 
 

@@ -86,7 +86,7 @@ def test_a_late_reward_is_shown_and_changes_no_phase(api, worker_ran):
     assert [api.reward(suggestions[0], 1)["status"] for _ in range(2)] == ["late", "late"]
     api.step()
     assert api.experiment(slug)["counts"]["late"] == 1
-    assert all(t["sum"] == 0 for p in api.items(slug, "phases") for t in p["tally"].values())
+    assert {t["sum"] for p in api.items(slug, "phases") for t in p["tally"].values()} == {0}
     assert (api.export(slug)[0]["status"], api.export(slug)[0]["value"]) == ("late", "1.0")
 
 

@@ -22,5 +22,7 @@ def test_an_arm_that_ties_for_best_is_discarded_within_delta_however_long_the_ru
     environment = GaussianMeans([0, 0])
     algorithm = algorithm_for(None, environment, delta=0.3)
     ends = [steps(algorithm, environment, seed, max_suggestions=3000)[-1] for seed in range(100)]
-    discarded = int(np.sum([~end.standing.active for end in ends]))
-    assert 0 < binomial_interval(discarded, 200)[1] <= 0.3
+    discards = np.sum([~end.standing.active for end in ends], axis=0)
+    assert discards.sum() > 0, "runs that never discard an arm do not test the bound"
+    # The promise is for each arm, and only the runs are independent.
+    assert binomial_interval(int(discards.max()), len(ends))[1] <= 0.3

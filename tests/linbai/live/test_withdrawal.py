@@ -71,7 +71,7 @@ def test_after_the_close_only_withdrawing_the_winner_undoes_it(midway):
     assert algorithm.standing(algorithm.withdraw(later[-1].state, 3, 999)).winner == 4
     standing = algorithm.standing(algorithm.withdraw(later[-1].state, 4, 999))
     assert (standing.closed_reason, standing.winner) == ("withdrawn", None)
-    assert standing.leader != 4
+    assert standing.leader in range(4)
 
 
 @pytest.mark.parametrize(
@@ -90,6 +90,7 @@ def test_the_best_that_remains_wins_and_the_withdrawn_arm_is_never_served(settin
 
     algorithm = algorithm_for(features, environment, **settings)
     assert run(algorithm, environment, after_phase=withdraw_early).winner == 3
+    assert served
     assert 4 not in served
 
 

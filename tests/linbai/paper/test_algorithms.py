@@ -161,6 +161,7 @@ def test_withdrawing_the_leader_brings_back_the_arms_it_beat(name, delay):
     assert (result.winner, result.wrong) == (2, False)
     assert history[-1].standing.error_bound == 0.05
     later = [each for each in history if each.rewards > when[0].suggestions]
+    assert later
     assert not any(3 in each.tally.arm for each in later)
     restarted = "evidence_restarted" in codes(algorithm, history[-1].state)
     assert restarted == (name != "xy-adaptive-2014")
@@ -271,6 +272,7 @@ def test_each_phase_of_xy_adaptive_improves_rho_over_n_by_alpha(alpha):
     features, theta = paper_instance(3, 0.1)
     algorithm = make("xy-adaptive-2014", features, Gaussian(), alpha=alpha)
     _, history = play(algorithm, GaussianMeans(features @ theta))
+    assert any(each.phase.size >= 100 for each in history)
     last, active = 1 / 13, np.ones(4, dtype=bool)
     for each in history:
         information = Information.of(features, each.tally.counts(4))

@@ -26,6 +26,7 @@ def test_the_service_runs_it_through_lost_rewards_and_a_withdrawal(api, name):
         api.step(after=11)
         if (experiment := api.experiment(slug))["status"] == "closed":
             break
+    assert batch >= 2, "it closed before the withdrawal"
     assert (experiment["winner"], experiment["certified"]) == ("b", True)
     assert (experiment["model_in_use"], experiment["error_bound"]) == ("linear", 0.05)
     winner = api.arms(slug)["b"]

@@ -95,12 +95,14 @@ def test_a_withdrawn_arm_is_never_served_again_and_the_runner_up_is_right(delay)
 
     result = run(algorithm(), MEANS, traffic=Traffic(delay=delay), after_phase=withdraw_best)
     assert (result.winner, result.wrong) == (2, False)
-    assert all(1 not in each.tally.arm for each in seen if each.rewards > at_withdrawal[0])
+    later = [each for each in seen if each.rewards > at_withdrawal[0]]
+    assert later
+    assert all(1 not in each.tally.arm for each in later)
 
 
 def test_a_winner_withdrawn_at_the_close_is_not_reported():
     result = run(algorithm(), MEANS, after_phase=lambda progress: progress.standing.winner)
-    assert result.winner != 1
+    assert (result.winner, result.closed_reason) == (None, "withdrawn")
     assert not result.wrong
 
 

@@ -67,4 +67,4 @@ def fuzz(api, operation, mode):
 
     check()
     api.step()
-    assert "step_failing" not in api.get("/experiments?limit=1000").text
+    assert "step_failing" not in str(api.ok("GET", "/experiments?limit=1000"))

@@ -72,7 +72,9 @@ def test_a_sender_that_chooses_the_secret_is_asked_for_it(site, admin):
     assert "Enter the secret" in page.text
     assert "whsec_" not in page.html
     assert "from Stripe" in admin.submit(f"{path}/secret", 422, secret=" ").text
-    assert "Replace the secret" in admin.submit(f"{path}/secret", secret="whsec_" + "x" * 32).text
+    page = admin.submit(f"{path}/secret", secret="whsec_" + "x" * 32)
+    assert "Replace the secret" in page.text
+    assert "x" * 32 not in page.html
 
 
 def test_a_subscription_logs_its_messages(sqlite_url, person_at):
