@@ -25,8 +25,7 @@ def unpack(kind: str, version: int, stored: bytes, upgraders: Sequence[Upgrader]
     Each upgrader takes one format to the next, and the last gives `version`.
     """
     try:
-        with np.lib.npyio.NpzFile(io.BytesIO(stored), allow_pickle=False) as archive:
-            arrays = dict(archive)
+        arrays = _read(stored)
         found_kind, found = str(arrays.pop("format_kind")), int(arrays.pop("format_version"))
     except (ValueError, KeyError, OSError, EOFError, zipfile.BadZipFile) as error:
         raise ValueError(f"this is not a saved {kind}, or it is damaged") from error
@@ -40,3 +39,28 @@ def unpack(kind: str, version: int, stored: bytes, upgraders: Sequence[Upgrader]
     for upgrade in upgraders[found - oldest :]:
         arrays = upgrade(arrays)
     return arrays
+
+
+def differences(first: bytes, second: bytes) -> list[str]:
+    """The names of the arrays that differ by more than another machine's rounding would."""
+    one, other = _read(first), _read(second)
+    for arrays in (one, other):
+        # The root of a matrix is fixed only up to a rotation, which rounding may change.
+        arrays |= {name: root @ root.T for name, root in arrays.items() if name.endswith("root")}
+    return sorted(
+        name
+        for name in one | other
+        if not (name in one and name in other and _alike(one[name], other[name]))
+    )
+
+
+def _alike(one: NDArray[Any], other: NDArray[Any]) -> bool:
+    if one.shape != other.shape or not one.dtype.kind == other.dtype.kind == "f":
+        return np.array_equal(one, other)
+    size = np.abs(other[np.isfinite(other)]).max(initial=0)
+    return np.allclose(one, other, rtol=1e-6, atol=1e-9 * size, equal_nan=True)
+
+
+def _read(stored: bytes) -> Arrays:
+    with np.lib.npyio.NpzFile(io.BytesIO(stored), allow_pickle=False) as archive:
+        return dict(archive)

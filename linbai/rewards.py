@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from linbai.arrays import FloatArray, IntArray
+from linbai.errors import InputError
 
 # Squares of rewards, summed over billions of them, must stay finite and above zero.
 _LARGEST = 1e100
@@ -26,7 +27,10 @@ class Gaussian:
 
     def __post_init__(self) -> None:
         if not _SMALLEST <= self.sigma <= _LARGEST:
-            raise ValueError(f"sigma must be a positive number from 1e-100 to 1e100: {self.sigma}")
+            raise InputError(
+                f"sigma must be a positive number from 1e-100 to 1e100: {self.sigma}",
+                field="reward.sigma",
+            )
 
     def check(self, values: FloatArray) -> None:
         """Raise ValueError if a value cannot be such a reward."""
@@ -71,7 +75,9 @@ class Bounded:
         if not (abs(self.min) <= _LARGEST and abs(self.max) <= _LARGEST):
             raise ValueError(f"min and max must be finite, within ±1e100: {self.min}, {self.max}")
         if self.max - self.min < max(_SMALLEST, 1e4 * math.ulp(self.max)):
-            raise ValueError(f"max must be clearly above min: min {self.min}, max {self.max}")
+            raise InputError(
+                f"max must be clearly above min: min {self.min}, max {self.max}", field="reward.max"
+            )
 
     def check(self, values: FloatArray) -> None:
         """Raise ValueError if a value cannot be such a reward."""

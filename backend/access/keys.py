@@ -17,7 +17,7 @@ from backend.schemas.base import Page, PageQuery, as_time, optional_time
 from backend.storage.bulk import AnyRow
 from backend.storage.database import Database
 from backend.storage.experiments import is_reference
-from backend.storage.paging import page_of
+from backend.storage.paging import read_page
 from backend.storage.tables import keys
 
 _REMEMBER_SECONDS = 1  # how long another process may go on taking a revoked key
@@ -79,10 +79,9 @@ class KeyRing:
         return secret
 
     def page(self, query: PageQuery) -> Page[Key]:
-        following = select(keys).where(keys.c.id > (query.cursor or 0)).order_by(keys.c.id)
         with self.database.read() as connection:
-            rows = connection.execute(following.limit(query.limit + 1)).all()
-        return page_of(rows, query.limit, "id", lambda shown: [_render(row) for row in shown])
+            rows, cursor = read_page(connection, select(keys), keys.c.id, query)
+        return Page(items=[_render(row) for row in rows], next_cursor=cursor)
 
     def revoke(self, key_id: str) -> None:
         revoke = (

@@ -24,13 +24,6 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 # Control characters, and the marks that reverse the direction of the text after them.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_WHY_UNCERTIFIED = {
-    "budget": "it reached its budget of suggestions",
-    "deadline": "it reached its deadline",
-    "stopped": "it was stopped",
-    "withdrawn": "arms were withdrawn",
-    "no_rewards": "not one reward was counted",
-}
 
 
 class Exit(IntEnum):
@@ -128,26 +121,8 @@ def print_json(value: object, *, one_line: bool = False) -> None:
 def verdict(experiment: Experiment) -> str:
     """Where an experiment stands, in words that claim no more than was shown."""
 
-    def named(arm_id: str) -> str:
-        name = experiment["leader_name"] if arm_id == experiment["leader"] else None
-        return plain(f"{name} ({arm_id})" if name and name != arm_id else arm_id)
-
-    leader, winner, reason = experiment["leader"], experiment["winner"], experiment["closed_reason"]
-    if experiment["status"] != "closed":
-        lead = f"{named(leader)} leads, which may change." if leader else "No arm leads."
-        return f"{experiment['status'].capitalize()}, with no result yet. {lead}"
-    if not experiment["certified"] or winner is None:
-        why = _WHY_UNCERTIFIED.get(reason or "", reason)
-        shown = named(experiment["default_arm_id"])
-        return f"Closed with no winner: {why}. Visitors see {shown}, which is not proven best."
-
-    claim = "is the best arm"
-    if experiment["epsilon"]:
-        claim = f"is within {experiment['epsilon']:g} of the best arm"
-    if experiment["arms_withdrawn"]:
-        claim += " not withdrawn"
-    if reason == "identical_features":
-        claim += ", level with the other arms left, whose features are the same"
-    chance = f"{100 * experiment['error_bound']:.3g}%"
-    text = f"Winner: {named(winner)} {claim}. The method errs at most {chance} of the time."
-    return f"{text} {plain(experiment['condition'] or '')}".strip()
+    if result := experiment["result"]:
+        return plain(result["summary"])
+    name = experiment["leader_name"]
+    lead = f"{plain(name)} leads, which may change." if name else "No arm leads."
+    return f"{experiment['status'].capitalize()}, with no result yet. {lead}"

@@ -86,13 +86,9 @@ def _list(experiments: list[Experiment], as_json: bool) -> None:
 
 
 def _result(experiment: Experiment) -> str:
-    if experiment["status"] != "closed":
-        return f"none yet; {experiment['leader']} leads" if experiment["leader"] else "none yet"
-    if not experiment["certified"]:
-        return f"no winner ({experiment['closed_reason']})"
-    within = f", within {experiment['epsilon']:g} of the best" if experiment["epsilon"] else ""
-    condition = f". {experiment['condition']}" if experiment["condition"] else ""
-    return f"{experiment['winner']} won{within}{condition}"
+    if result := experiment["result"]:
+        return result["summary"]
+    return f"none yet; {experiment['leader']} leads" if experiment["leader"] else "none yet"
 
 
 def _watch(client: Client, name: str, interval: float, top: int, as_json: bool) -> Experiment:
@@ -152,6 +148,9 @@ def _report(experiment: Experiment, arms: list[Arm], top: int) -> RenderableType
         f"{counts['issued']:,} suggestions: {counts['rewarded']:,} rewarded, "
         f"{counts['pending']:,} pending, {counts['expired']:,} expired; {counts['late']:,} late",
     ]
+    if result := experiment["result"]:
+        notes = [plain(one["detail"]) for one in result["assumptions"] if result["certified"]]
+        lines[:0] = [f"Visitors see {plain(experiment['default_arm_id'])}.", *notes]
     if waiting := experiment["waiting_on"]:
         lines.append(
             f"Phase {waiting['phase']} waits for {waiting['pending']:,} rewards, "
@@ -162,10 +161,10 @@ def _report(experiment: Experiment, arms: list[Arm], top: int) -> RenderableType
         times = dict.fromkeys(_time(when[end]) for end in ("low", "high")) if when else {}
         closing = f", closing {' to '.join(times)}" if times else ""
         lines.append(f"Forecast: {more['low']:,} to {more['high']:,} more suggestions{closing}")
-    unconditional = experiment["certified"] and not experiment["condition"]
+    sound = result and result["certified"] and not result["caveats"]
     return Group(
         Text(plain(f"{experiment['name']} ({experiment['slug']})"), style="bold"),
-        Text(remote.verdict(experiment), style="bold green" if unconditional else "bold"),
+        Text(remote.verdict(experiment), style="bold green" if sound else "bold"),
         *map(Text, lines),
         *remote.warning_lines(experiment["warnings"]),
         Text(),

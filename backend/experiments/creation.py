@@ -1,34 +1,43 @@
 """Creates an experiment. The first design is solved here, outside any transaction."""
 
-import re
 import secrets
-import unicodedata
-from dataclasses import asdict
-from types import SimpleNamespace
-from typing import Any
+from dataclasses import asdict, replace
+from typing import NamedTuple, cast
 
 import numpy as np
+from slugify import slugify
 from sqlalchemy import Connection, insert, select
 from sqlalchemy.exc import IntegrityError
 
-from backend.catalog.errors import CatalogError
 from backend.errors import Conflict, Invalid
 from backend.experiments.checkpoints import Checkpoint, checkpoint_of, worded_notices
+from backend.experiments.closing import close
 from backend.experiments.events import record_event
 from backend.experiments.schemas import NewExperiment
 from backend.experiments.standing import store_standing
 from backend.results.experiments import get_experiment
 from backend.results.least_squares import moments_of
 from backend.results.schemas import Experiment
+from backend.schemas.terms import Missing, ModelName
 from backend.service import Service
 from backend.storage import tables
 from backend.storage.arrays import pack
 from backend.storage.experiments import ID_PREFIX, decide, find
 from backend.storage.idempotency import CREATION, Receipt, Receipts, fingerprint_of
-from backend.storage.methods import Method, reward_model
+from backend.storage.methods import Method
+from backend.storage.records import ExperimentSettings
 from linbai.encoding import Encoded, encode
+from linbai.errors import InputError
+from linbai.problem import METHOD_VERSION
 
 _ATTEMPTS = 3
+
+
+class _Prepared(NamedTuple):
+    settings: ExperimentSettings
+    encoded: Encoded
+    dimension: int
+    checkpoint: Checkpoint
 
 
 def create_experiment(
@@ -45,13 +54,13 @@ def create_experiment(
     if experiment_id is not None:
         return get_experiment(service, experiment_id)
 
-    settings, encoded, checkpoint = _prepare(new, service.clock())
+    prepared = _prepare(new, service.clock())
     for _ in range(_ATTEMPTS):
         try:
             with service.database.write() as connection:
                 receipts, now = Receipts(connection), service.clock()
                 if (experiment_id := earlier(receipts)) is None:
-                    experiment_id = _insert(connection, new, settings, encoded, checkpoint, now)
+                    experiment_id = _insert(connection, new, prepared, now)
                     if key := idempotency_key:
                         receipts.add(Receipt(CREATION, key, experiment_id, fingerprint, None, now))
                         receipts.flush()
@@ -68,31 +77,22 @@ def require_free_slug(connection: Connection, slug: str) -> None:
         raise Conflict(f"another experiment already has {slug!r}", "slug")
 
 
-def _prepare(new: NewExperiment, now: float) -> tuple[dict[str, Any], Encoded, Checkpoint]:
+def _prepare(new: NewExperiment, now: float) -> _Prepared:
     settings = _settings(new, now)
     try:
         encoded = encode([arm.features for arm in new.arms])
-    except CatalogError as error:
-        raise Invalid(str(error), error.field or "arms") from error
-    row = SimpleNamespace(**settings)
-    try:
-        reward_model(row)
-    except ValueError as error:
-        raise Invalid(str(error), "reward.sigma" if row.sigma else "reward.max") from error
-    try:
-        algorithm = Method(row, encoded.matrix).algorithm
-    except ValueError as error:
-        named = re.search(r"\b(model|algorithm|epsilon|delta|alpha|reward)\b", str(error))
-        raise Invalid(str(error), named[1] if named else "arms") from error
-    settings["dimension"] = int(algorithm.dimension)
+        algorithm = Method(settings, encoded.matrix).algorithm
+    except InputError as error:
+        raise Invalid(str(error), error.field) from error
     if new.algorithm != "xy-adaptive":
-        settings["model"] = algorithm.problem.resolved_model
+        settings = replace(settings, model=cast(ModelName, algorithm.problem.resolved_model))
     if new.algorithm == "xy-adaptive-2014":
-        settings["alpha"] = algorithm.problem.alpha
-    return settings, encoded, checkpoint_of(algorithm, algorithm.start(), None)
+        settings = replace(settings, alpha=algorithm.problem.alpha)
+    checkpoint = checkpoint_of(algorithm, algorithm.start(), None)
+    return _Prepared(settings, encoded, int(algorithm.dimension), checkpoint)
 
 
-def _settings(new: NewExperiment, now: float) -> dict[str, Any]:
+def _settings(new: NewExperiment, now: float) -> ExperimentSettings:
     positions: dict[str, int] = {}
     for position, arm in enumerate(new.arms):
         if positions.setdefault(arm.id, position) != position:
@@ -104,43 +104,43 @@ def _settings(new: NewExperiment, now: float) -> dict[str, Any]:
     if new.ends_at is not None and new.ends_at.timestamp() <= now:
         raise Invalid("is in the past", "ends_at")
     reward = new.reward.completed()
-    return {
-        "name": new.name,
-        "reward_type": reward.type,
-        "reward_min": reward.min,
-        "reward_max": reward.max,
-        "sigma": reward.sigma,
-        "clip": reward.clip,
-        "missing": reward.missing,
-        "window_seconds": reward.window_seconds,
-        "delta": new.delta,
-        "epsilon": new.epsilon,
-        "algorithm": new.algorithm,
-        "model": new.model,
-        "alpha": new.alpha,
-        "sticky": new.sticky,
-        "control": None if new.control_arm_id is None else positions[new.control_arm_id],
-        "seed": secrets.randbits(32) if new.seed is None else new.seed,
-        "max_suggestions": new.max_suggestions,
-        "ends_at": None if new.ends_at is None else new.ends_at.timestamp(),
-        "arms_total": len(new.arms),
-    }
+    return ExperimentSettings(
+        name=new.name,
+        slug=new.slug
+        or slugify(new.name, max_length=80, replacements=[(",", " ")])
+        or "experiment",
+        reward_type=reward.type,
+        reward_min=reward.min,
+        reward_max=reward.max,
+        sigma=reward.sigma,
+        clip=reward.clip,
+        missing=cast(Missing, reward.missing),
+        window_seconds=reward.window_seconds,
+        delta=new.delta,
+        epsilon=new.epsilon,
+        algorithm=new.algorithm,
+        method_version=METHOD_VERSION,
+        model=new.model,
+        alpha=new.alpha,
+        sticky=new.sticky,
+        control=None if new.control_arm_id is None else positions[new.control_arm_id],
+        seed=secrets.randbits(32) if new.seed is None else new.seed,
+        max_suggestions=new.max_suggestions,
+        ends_at=None if new.ends_at is None else new.ends_at.timestamp(),
+        arms_total=len(new.arms),
+    )
 
 
-def _insert(
-    connection: Connection,
-    new: NewExperiment,
-    settings: dict[str, Any],
-    encoded: Encoded,
-    checkpoint: Checkpoint,
-    now: float,
-) -> int:
+def _insert(connection: Connection, new: NewExperiment, prepared: _Prepared, now: float) -> int:
+    settings, encoded, dimension, checkpoint = prepared
     if new.slug is not None:
         require_free_slug(connection, new.slug)
+    elif _is_taken(connection, settings.slug):
+        settings = replace(settings, slug=f"{settings.slug}-{secrets.token_hex(3)}")
     standing, count = checkpoint.standing, len(new.arms)
-    row = settings | {
+    row = vars(settings) | {
         "public_id": ID_PREFIX + secrets.token_hex(10),
-        "slug": new.slug or _slug_from_name(connection, new.name),
+        "dimension": dimension,
         "created_at": now,
         "status": "running",
         "default_arm": 0,
@@ -177,19 +177,13 @@ def _insert(
         {"observations": 0, "updated_at": now, "arrays": pack(**empty._asdict())},
     )
     experiment = find(connection, experiment_id)
-    values = store_standing(connection, experiment, standing, now)
+    decisions = store_standing(connection, experiment, standing)
     warnings = worded_notices(connection, experiment_id, checkpoint.columns["notices"])
-    decide(connection, experiment, warnings=warnings, **values)
+    experiment = decide(connection, experiment, replace(decisions, warnings=warnings))
     record_event(connection, experiment_id, now, "created")
     if standing.closed_reason:
-        record_event(connection, experiment_id, now, "closed", reason=standing.closed_reason)
+        close(connection, experiment, standing.closed_reason, now, standing.winner)
     return experiment_id
-
-
-def _slug_from_name(connection: Connection, name: str) -> str:
-    plain = unicodedata.normalize("NFKD", name.casefold()).encode("ascii", "ignore").decode()
-    slug = "-".join(re.findall(r"[a-z0-9]+", plain))[:80] or "experiment"
-    return f"{slug}-{secrets.token_hex(3)}" if _is_taken(connection, slug) else slug
 
 
 def _is_taken(connection: Connection, slug: str) -> bool:

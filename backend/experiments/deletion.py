@@ -2,10 +2,10 @@
 
 import time
 
-from sqlalchemy import delete, func, select
+from sqlalchemy import delete, func, select, update
 
 from backend.service import Service
-from backend.storage.experiments import DELETING, decide, find
+from backend.storage.experiments import DELETING, find
 from backend.storage.tables import experiments, idempotency, suggestions
 
 _PIECE_ROWS = 5000
@@ -15,9 +15,10 @@ _HAND_OVER_SECONDS = 60  # if the request dies, a worker finishes the removal af
 def delete_experiment(service: Service, reference: str) -> None:
     with service.database.write() as connection:
         experiment = find(connection, reference, lock=True)
-        due_at = service.clock() + _HAND_OVER_SECONDS
+        hide = update(experiments).where(experiments.c.id == experiment.id).values(status=DELETING)
         # The slug is free for a new experiment at once.
-        decide(connection, experiment, status=DELETING, slug=experiment.public_id, due_at=due_at)
+        due_at = service.clock() + _HAND_OVER_SECONDS
+        connection.execute(hide.values(slug=experiment.public_id, due_at=due_at))
     purge(service, experiment.id)
 
 

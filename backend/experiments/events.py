@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from sqlalchemy import Connection, insert
+from sqlalchemy import Connection, insert, select
 
 from backend.results.experiments import describe
+from backend.results.schemas import ExperimentWarning
 from backend.storage.tables import events
 from backend.subscriptions.outbox import enqueue
 
@@ -14,11 +15,28 @@ def record_event(
 ) -> None:
     """Call it in the transaction that makes the change, after the change."""
     if kind == "closed":
-        result = {"winner", "certified", "condition"}
-        data |= describe(connection, experiment_id, now).model_dump(include=result)
-        enqueue(connection, experiment_id, now, "experiment.closed", data)
+        result = {"winner", "certified", "condition", "result"}
+        data |= describe(connection, experiment_id, now).model_dump(mode="json", include=result)
+        enqueue(connection, experiment_id, now, "experiment.closed", {})
     elif kind == "warning":
         enqueue(connection, experiment_id, now, "experiment.warning", data)
     connection.execute(
         insert(events), {"experiment_id": experiment_id, "at": now, "type": kind, "data": data}
     )
+
+
+def announce_warnings(
+    connection: Connection, experiment_id: int, warnings: list[ExperimentWarning], now: float
+) -> None:
+    """An event for each kind of warning, the first time that it appears."""
+    if not warnings:
+        return
+    earlier = connection.scalars(
+        select(events.c.data).where(
+            events.c.experiment_id == experiment_id, events.c.type == "warning"
+        )
+    )
+    announced = {data["code"] for data in earlier}
+    for warning in warnings:
+        if warning.code not in announced:
+            record_event(connection, experiment_id, now, "warning", **warning.model_dump())

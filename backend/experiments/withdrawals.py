@@ -1,21 +1,25 @@
 """Withdraws an arm, so that it is never served again."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection, select, update
 
 from backend.errors import Conflict
+from backend.experiments.closing import close, end_open_phase
 from backend.experiments.events import record_event
-from backend.experiments.standing import default_arm, end_open_phase, store_standing
+from backend.experiments.standing import default_arm, store_standing
 from backend.results.arms import read_report
 from backend.results.experiments import get_experiment
 from backend.results.schemas import Experiment
 from backend.service import Service
 from backend.storage.arms import find_arm, read_statuses
-from backend.storage.experiments import ExperimentRow, decide, due_now, find
+from backend.storage.experiments import decide, find
+from backend.storage.records import Decisions, ExperimentRecord
 from backend.storage.tables import arms, checkpoints
-from linbai.algorithm import Algorithm
+from linbai.algorithm import Algorithm, Standing
 from linbai.arrays import BoolArray
 from linbai.phase import Design
 
@@ -36,7 +40,7 @@ def withdraw(service: Service, reference: str, arm_id: str) -> Experiment:
 
 def _withdraw(
     connection: Connection,
-    experiment: ExperimentRow,
+    experiment: ExperimentRecord,
     algorithm: Algorithm[Any],
     position: int,
     arm_id: str,
@@ -50,56 +54,63 @@ def _withdraw(
     this_arm = (arms.c.experiment_id == experiment.id, arms.c.position == position)
     connection.execute(update(arms).where(*this_arm).values(status="withdrawn"))
 
-    replay: dict[str, int] = {}
-    if experiment.status == "closed":
-        values = _after_close(connection, experiment, position, withdrawn)
-        values["arms_active"] = int(np.sum((statuses == "active") & ~withdrawn))
-    else:
-        values = _while_open(connection, experiment, algorithm, position, withdrawn, now)
-        # What `linbai verify` needs to repeat this at the same point.
-        replay = {"settled_phases": experiment.settled_phases, "next_phase": experiment.phase + 1}
-    values["arms_withdrawn"] = int(withdrawn.sum())
-    decide(connection, experiment, due_at=due_now(experiment, now), **values)
-    record_event(
-        connection, experiment.id, now, "withdrawn", arm_id=arm_id, position=position, **replay
+    event = partial(
+        record_event, connection, experiment.id, now, "withdrawn", arm_id=arm_id, position=position
     )
-    if "closed_reason" in values:
-        record_event(connection, experiment.id, now, "closed", reason=values["closed_reason"])
+    if claim := experiment.result:
+        active = int(np.sum((statuses == "active") & ~withdrawn))
+        decisions = replace(
+            _after_close(connection, experiment, position, withdrawn), arms_active=active
+        )
+        experiment = decide(connection, experiment, decisions)
+        event()
+        if arm_id in claim.arm_ids:
+            taken_back = {"reason": "withdrawn", "arm_ids": [], "arm_names": []}
+            decide(connection, experiment, claim.model_copy(update=taken_back))
+            record_event(connection, experiment.id, now, "closed", reason="withdrawn")
+        return
+    experiment = end_open_phase(connection, experiment, now)
+    next_phase = experiment.progress.phase + 1
+    standing = _withdraw_from_state(connection, experiment, algorithm, position, withdrawn)
+    decisions = store_standing(connection, experiment, standing)
+    experiment = decide(connection, experiment, decisions, experiment.due_now(now))
+    # With what `linbai verify` needs to repeat this at the same point.
+    event(settled_phases=decisions.settled_phases, next_phase=next_phase)
+    if standing.closed_reason:
+        close(connection, experiment, standing.closed_reason, now, standing.winner)
 
 
-def _while_open(
+def _withdraw_from_state(
     connection: Connection,
-    experiment: ExperimentRow,
+    experiment: ExperimentRecord,
     algorithm: Algorithm[Any],
     position: int,
     withdrawn: BoolArray,
-    now: float,
-) -> dict[str, Any]:
-    end_open_phase(connection, experiment, now)
+) -> Standing:
     own = checkpoints.c.experiment_id == experiment.id
     stored = connection.execute(select(checkpoints.c.state, checkpoints.c.design).where(own)).one()
-    state = algorithm.withdraw(algorithm.load(stored.state), position, experiment.phase + 1)
+    state = algorithm.withdraw(
+        algorithm.load(stored.state), position, experiment.progress.phase + 1
+    )
     design = Design.from_dict(stored.design).without(withdrawn)
     connection.execute(
         update(checkpoints)
         .where(own)
         .values(state=algorithm.dump(state), design=design.to_dict(), stale=True)
     )
-    return store_standing(connection, experiment, algorithm.standing(state), now)
+    return algorithm.standing(state)
 
 
 def _after_close(
-    connection: Connection, experiment: ExperimentRow, position: int, withdrawn: BoolArray
-) -> dict[str, Any]:
+    connection: Connection, experiment: ExperimentRecord, position: int, withdrawn: BoolArray
+) -> Decisions:
     """The evidence stays as it was. Only what is named and served can change."""
-    values: dict[str, Any] = {}
-    leader = experiment.leader
+    leader, served = experiment.decisions.leader, experiment.decisions.default_arm
     if position == leader:
         estimates = np.where(withdrawn, np.nan, read_report(connection, experiment.id)["estimate"])
         leader = None if np.isnan(estimates).all() else int(np.nanargmax(estimates))
-        values["leader"] = leader
-    if position == experiment.default_arm:
-        values["default_arm"] = default_arm(experiment.control, leader, withdrawn)
-    if position == experiment.winner:
-        values |= {"winner": None, "closed_reason": "withdrawn"}
-    return values
+    if position == served:
+        served = default_arm(experiment.settings.control, leader, withdrawn)
+    return replace(
+        experiment.decisions, leader=leader, default_arm=served, arms_withdrawn=int(withdrawn.sum())
+    )

@@ -2,9 +2,10 @@
 
 from sqlalchemy import Connection, bindparam, func, select, text
 
-from backend.experiments.standing import end_open_phase
+from backend.experiments.closing import end_open_phase
 from backend.service import Service
-from backend.storage.experiments import ExperimentRow, decide, due_now, find, limit_reached
+from backend.storage.experiments import decide, find
+from backend.storage.records import ExperimentRecord
 from backend.storage.tables import IS_PENDING, suggestions
 from backend.traffic.transaction import Transaction
 
@@ -21,8 +22,13 @@ def next_expiry(connection: Connection, experiment_id: int) -> float | None:
     return earliest
 
 
-def has_overdue(connection: Connection, experiment: ExperimentRow, now: float) -> bool:
-    if experiment.issued < experiment.phase_stop and limit_reached(experiment, now):
+def must_cut_phase(experiment: ExperimentRecord, now: float) -> bool:
+    progress = experiment.progress
+    return progress.issued < progress.phase_stop and experiment.limit_reached(now) is not None
+
+
+def has_overdue(connection: Connection, experiment: ExperimentRecord, now: float) -> bool:
+    if must_cut_phase(experiment, now):
         return True
     earliest = next_expiry(connection, experiment.id)
     return earliest is not None and earliest < now
@@ -34,9 +40,8 @@ def end_overdue(service: Service, experiment_id: int) -> None:
             break
     with service.database.write() as connection:
         experiment, now = find(connection, experiment_id, lock=True), service.clock()
-        if experiment.issued < experiment.phase_stop and limit_reached(experiment, now):
-            end_open_phase(connection, experiment, now)
-            decide(connection, experiment, due_at=due_now(experiment, now))
+        if must_cut_phase(experiment, now):
+            decide(connection, end_open_phase(connection, experiment, now), experiment.due_now(now))
 
 
 def _expire_piece(service: Service, experiment_id: int) -> int:

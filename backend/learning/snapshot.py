@@ -10,8 +10,8 @@ from backend.results.forecast import PACE_PHASES
 from backend.service import Service
 from backend.storage.arms import ArmCounts, read_arm_counts
 from backend.storage.bulk import AnyRow
-from backend.storage.experiments import ExperimentRow
 from backend.storage.methods import Method
+from backend.storage.records import ExperimentRecord
 from backend.storage.tables import checkpoints, phases
 from backend.storage.tallies import read_tallies
 from linbai.phase import Phase
@@ -46,7 +46,7 @@ class Backlog:
 @dataclass(frozen=True)
 class Snapshot:
     taken_at: float
-    experiment: ExperimentRow
+    experiment: ExperimentRecord
     method: Method
     counts: ArmCounts
     notices: list[dict[str, Any]]
@@ -55,10 +55,12 @@ class Snapshot:
 
 
 def take_snapshot(
-    service: Service, connection: Connection, experiment: ExperimentRow, now: float
+    service: Service, connection: Connection, experiment: ExperimentRecord, now: float
 ) -> Snapshot:
     stale, notices = connection.execute(_NOTICES, {"experiment": experiment.id}).one()
-    complete = [] if experiment.status == "closed" else _complete_phases(connection, experiment)
+    complete = (
+        [] if experiment.decisions.status == "closed" else _complete_phases(connection, experiment)
+    )
     return Snapshot(
         taken_at=now,
         experiment=experiment,
@@ -70,14 +72,17 @@ def take_snapshot(
     )
 
 
-def _complete_phases(connection: Connection, experiment: ExperimentRow) -> list[AnyRow]:
-    after = {"experiment": experiment.id, "settled": experiment.settled_phases}
+def _complete_phases(connection: Connection, experiment: ExperimentRecord) -> list[AnyRow]:
+    after = {"experiment": experiment.id, "settled": experiment.decisions.settled_phases}
     unsettled = connection.execute(_UNSETTLED, after).all()
     return list(takewhile(lambda phase: phase.resolved == phase.stop - phase.start, unsettled))
 
 
-def _backlog(connection: Connection, experiment: ExperimentRow, complete: int) -> Backlog:
-    first, last = experiment.settled_phases + 1, experiment.settled_phases + complete
+def _backlog(connection: Connection, experiment: ExperimentRecord, complete: int) -> Backlog:
+    first, last = (
+        experiment.decisions.settled_phases + 1,
+        experiment.decisions.settled_phases + complete,
+    )
     own = phases.c.experiment_id == experiment.id
     plans = connection.scalars(
         select(phases.c.plan)
@@ -93,7 +98,7 @@ def _backlog(connection: Connection, experiment: ExperimentRow, complete: int) -
     settled = connection.scalar(select(phases.c.stop).where(own, phases.c.number == last))
     pace = connection.execute(
         select(phases.c.opened_at, phases.c.start).where(
-            own, phases.c.number == max(1, experiment.phase - PACE_PHASES)
+            own, phases.c.number == max(1, experiment.progress.phase - PACE_PHASES)
         )
     ).first()
     return Backlog(

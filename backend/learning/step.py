@@ -11,14 +11,16 @@ from sqlalchemy import bindparam, or_, select, update
 
 from backend.errors import NotFound, Unavailable
 from backend.experiments.deletion import purge
+from backend.experiments.events import announce_warnings
 from backend.learning.expiry import end_overdue, has_overdue
 from backend.learning.snapshot import Snapshot, take_snapshot
-from backend.learning.storing import announce_warnings, store_update
+from backend.learning.storing import store_update
 from backend.learning.update import compute_update
 from backend.results.warnings import STEP_FAILING
 from backend.service import Service
 from backend.storage import idempotency
 from backend.storage.experiments import DELETING, find
+from backend.storage.records import ExperimentRecord
 from backend.storage.tables import experiments
 
 logger = logging.getLogger(__name__)
@@ -67,14 +69,13 @@ def advance(service: Service, experiment_id: int) -> None:
 def _read(service: Service, experiment_id: int) -> Snapshot | None:
     now = service.clock()
     with service.database.read() as connection:
-        experiment = connection.execute(_EXPERIMENT, {"id": experiment_id}).first()
-        if experiment is None or experiment.due_at is None:
+        row = connection.execute(_EXPERIMENT, {"id": experiment_id}).first()
+        if row is None or row.due_at is None or max(row.due_at, row.retry_at or 0) > now:
             return None
-        if max(experiment.due_at, experiment.retry_at or 0) > now:
-            return None
-        if experiment.status != DELETING and not has_overdue(connection, experiment, now):
+        experiment = ExperimentRecord.of(row)
+        if row.status != DELETING and not has_overdue(connection, experiment, now):
             return take_snapshot(service, connection, experiment, now)
-    if experiment.status == DELETING:
+    if row.status == DELETING:
         purge(service, experiment_id)
         return None
     end_overdue(service, experiment_id)
@@ -85,10 +86,10 @@ def _read(service: Service, experiment_id: int) -> Snapshot | None:
 def _flag_failure(service: Service, experiment_id: int) -> None:
     with suppress(NotFound), service.database.write() as connection:
         experiment, now = find(connection, experiment_id, lock=True), service.clock()
-        backoff = min(2 ** min(experiment.failures, 10), _MAX_BACKOFF_SECONDS)
+        backoff = min(2 ** min(experiment.work.failures, 10), _MAX_BACKOFF_SECONDS)
         connection.execute(
             update(experiments)
             .where(experiments.c.id == experiment_id)
-            .values(failures=experiment.failures + 1, retry_at=now + backoff)
+            .values(failures=experiment.work.failures + 1, retry_at=now + backoff)
         )
         announce_warnings(connection, experiment_id, [STEP_FAILING], now)

@@ -21,7 +21,7 @@ class Update:
 def compute_update(snapshot: Snapshot) -> Update:
     experiment, counts, backlog = snapshot.experiment, snapshot.counts, snapshot.backlog
     moments = None
-    if experiment.rewarded + experiment.expired > experiment.stepped:
+    if experiment.progress.resolved > experiment.work.stepped:
         moments = moments_of(snapshot.method.matrix, counts.observations, counts.totals)
     if backlog is None:
         return Update(moments, [], None)

@@ -10,12 +10,14 @@ from sqlalchemy import Connection, select
 from backend.results.least_squares import moments_of
 from backend.service import Service
 from backend.storage import tables
-from backend.storage.arms import read_arm_counts, read_statuses
+from backend.storage.arms import arm_ids, read_arm_counts, read_statuses
 from backend.storage.arrays import unpack
 from backend.storage.bulk import AnyRow
-from backend.storage.experiments import ExperimentRow, find
-from backend.storage.methods import Method, reward_model
+from backend.storage.experiments import find
+from backend.storage.methods import Method
+from backend.storage.records import ExperimentRecord
 from backend.storage.tallies import read_tallies
+from linbai import archive
 from linbai.algorithm import Algorithm
 from linbai.arrays import FloatArray
 from linbai.phase import Phase
@@ -42,7 +44,7 @@ def verify(service: Service, reference: str) -> Verification:
         agrees=not audit.differences,
         suggestions=int(audit.served.sum()),
         observations=audit.observations,
-        phases_replayed=experiment.settled_phases,
+        phases_replayed=experiment.decisions.settled_phases,
         differences=audit.differences,
     )
 
@@ -53,11 +55,13 @@ def _close(stored: FloatArray, rebuilt: FloatArray, magnitude: FloatArray) -> bo
 
 
 class _Audit:
-    def __init__(self, connection: Connection, experiment: ExperimentRow, method: Method) -> None:
+    def __init__(
+        self, connection: Connection, experiment: ExperimentRecord, method: Method
+    ) -> None:
         self._connection, self._experiment, self._method = connection, experiment, method
         self.differences: list[str] = []
         self.observations = self._late = 0
-        count = experiment.arms_total
+        count = experiment.settings.arms_total
         self.served, self._rewarded, self._expired, self._stepped_counts = np.zeros(
             (4, count), np.int64
         )
@@ -91,9 +95,11 @@ class _Audit:
         arm = np.array([row.arm for row in rows], np.int64)
         status = np.array([row.status for row in rows], str)
         value = np.array([row.value if row.status == "rewarded" else 0.0 for row in rows], float)
-        stepped = np.array([0 < (row.resolution or 0) <= experiment.stepped for row in rows], bool)
+        stepped = np.array(
+            [0 < (row.resolution or 0) <= experiment.work.stepped for row in rows], bool
+        )
         rewarded, resolved = status == "rewarded", status != "pending"
-        observed = resolved if experiment.missing == "zero" else rewarded
+        observed = experiment.settings.observations(rewarded, resolved & ~rewarded)
 
         np.add.at(self.served, arm, 1)
         np.add.at(self._rewarded, arm[rewarded], 1)
@@ -111,7 +117,7 @@ class _Audit:
         self._expect(resolved.sum() == phase.resolved, f"{name}: the count of resolved suggestions")
         number = phase.number
         stored = read_tallies(self._connection, experiment.id, number, number)[number]
-        rebuilt = Tally.of(arm[observed], value[observed], reward_model(experiment))
+        rebuilt = Tally.of(arm[observed], value[observed], experiment.settings.reward)
         self._expect(_same_tally(stored, rebuilt), f"{name}: the tally")
         return stored
 
@@ -123,7 +129,7 @@ class _Audit:
             ("expired", self._expired.sum()),
             ("late", self._late),
         ):
-            stored = getattr(experiment, name)
+            stored = getattr(experiment.progress, name)
             self._expect(stored == rebuilt, f"counts.{name}: stored {stored}, rebuilt {rebuilt}")
         arms = read_arm_counts(self._connection, experiment)
         self._expect(
@@ -155,7 +161,7 @@ class _Audit:
             .order_by(events.id)
         ).all()
         state = algorithm.start()
-        for settled in range(experiment.settled_phases + 1):
+        for settled in range(experiment.decisions.settled_phases + 1):
             if settled:
                 row, before = phases[settled - 1], algorithm.standing(state).active
                 state = algorithm.settle(state, Phase.from_dict(row.plan), tallies[settled - 1])
@@ -170,10 +176,23 @@ class _Audit:
         withdrawn = statuses == "withdrawn"
         active = standing.active & ~withdrawn
         self._expect(np.array_equal(active, statuses == "active"), "the active arms")
-        winner = None if standing.winner is None or withdrawn[standing.winner] else standing.winner
-        if experiment.closed_reason == "no_rewards":
-            winner = None
-        self._expect(winner == experiment.winner, "the winner")
+        winner, claim = standing.winner, experiment.result
+        if winner is None or withdrawn[winner] or (claim and claim.reason == "no_rewards"):
+            winners = []
+        else:
+            winners = [arm_ids(self._connection, experiment.id)[winner]]
+        self._expect(winners == (claim.arm_ids if claim else []), "the winner")
+        self._check_state(algorithm, state)
+
+    def _check_state(self, algorithm: Algorithm[Any], replayed: Any) -> None:
+        columns = tables.checkpoints.c
+        own = select(columns.state).where(columns.experiment_id == self._experiment.id)
+        try:
+            stored = algorithm.dump(algorithm.load(self._connection.execute(own).scalar_one()))
+            differing = ", ".join(archive.differences(stored, algorithm.dump(replayed)))
+        except (ValueError, TypeError) as error:
+            differing = str(error)
+        self._expect(not differing, f"the algorithm's state: {differing}")
 
 
 def _same_tally(stored: Tally, rebuilt: Tally) -> bool:

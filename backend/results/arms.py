@@ -11,27 +11,21 @@ from backend.service import Service
 from backend.storage.arms import find_arm
 from backend.storage.arrays import unpack
 from backend.storage.bulk import AnyRow
-from backend.storage.experiments import ExperimentRow, find
-from backend.storage.paging import page_of
+from backend.storage.experiments import find
+from backend.storage.paging import read_page
+from backend.storage.records import ExperimentRecord
 from backend.storage.tables import arms, checkpoints
 from linbai.arrays import FloatArray
 
 
 def list_arms(service: Service, reference: str, query: PageQuery) -> Page[Arm]:
     """In the order in which they were registered."""
-    after = -1 if query.cursor is None else query.cursor
     with service.database.read() as connection:
         experiment = find(connection, reference)
         report = read_report(connection, experiment.id)
-        rows = connection.execute(
-            select(arms)
-            .where(arms.c.experiment_id == experiment.id, arms.c.position > after)
-            .order_by(arms.c.position)
-            .limit(query.limit + 1)
-        ).all()
-    return page_of(
-        rows, query.limit, "position", lambda shown: describe_arms(experiment, report, shown)
-    )
+        own = select(arms).where(arms.c.experiment_id == experiment.id)
+        rows, cursor = read_page(connection, own, arms.c.position, query)
+    return Page(items=describe_arms(experiment, report, rows), next_cursor=cursor)
 
 
 def get_arm_label(service: Service, reference: str, arm_id: str) -> tuple[str, str]:
@@ -42,12 +36,12 @@ def get_arm_label(service: Service, reference: str, arm_id: str) -> tuple[str, s
 
 
 def describe_arms(
-    experiment: ExperimentRow, report: dict[str, FloatArray], rows: Sequence[AnyRow]
+    experiment: ExperimentRecord, report: dict[str, FloatArray], rows: Sequence[AnyRow]
 ) -> list[Arm]:
     return [_describe(experiment, report, row) for row in rows]
 
 
-def _describe(experiment: ExperimentRow, report: dict[str, FloatArray], row: AnyRow) -> Arm:
+def _describe(experiment: ExperimentRecord, report: dict[str, FloatArray], row: AnyRow) -> Arm:
     def known(name: str) -> float | None:
         value = float(report[name][row.position])
         return value if math.isfinite(value) else None
@@ -55,8 +49,8 @@ def _describe(experiment: ExperimentRow, report: dict[str, FloatArray], row: Any
     level = float(report["level"])
     low, high, lift_low, lift_high = map(known, ("low", "high", "lift_low", "lift_high"))
     resolved = row.rewarded + row.expired
-    observations = resolved if experiment.missing == "zero" else row.rewarded
-    serving = experiment.status != "closed" and row.status != "withdrawn"
+    observations = experiment.settings.observations(row.rewarded, row.expired)
+    serving = experiment.decisions.status != "closed" and row.status != "withdrawn"
     return Arm(
         id=row.arm_id,
         name=row.name,
@@ -75,7 +69,7 @@ def _describe(experiment: ExperimentRow, report: dict[str, FloatArray], row: Any
         evidence=known("evidence"),
         progress=known("progress"),
         planned_share=float(report["planned_share"][row.position]) if serving else 0,
-        served_share=row.served / experiment.issued if experiment.issued else 0,
+        served_share=row.served / experiment.progress.issued if experiment.progress.issued else 0,
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, or_, select
 
-from backend.results.conditions import condition_of
+from backend.results.claim import condition_of, word_result
 from backend.results.forecast import current_forecast
 from backend.results.schemas import Counts, Experiment, ExperimentQuery, WaitingOn
 from backend.results.warnings import current_warnings
@@ -14,8 +14,9 @@ from backend.service import Service
 from backend.storage import bulk
 from backend.storage.arms import arm_labels
 from backend.storage.bulk import AnyRow
-from backend.storage.experiments import DELETING, ExperimentRow, find
-from backend.storage.paging import page_of
+from backend.storage.experiments import DELETING, find
+from backend.storage.paging import read_page
+from backend.storage.records import ExperimentRecord
 from backend.storage.tables import experiments, phases
 
 
@@ -31,32 +32,34 @@ def describe(connection: Connection, reference: str | int, now: float) -> Experi
 def list_experiments(service: Service, query: ExperimentQuery) -> Page[Experiment]:
     """Newest first."""
     columns = experiments.c
-    wanted = select(experiments).where(columns.status != DELETING).order_by(columns.id.desc())
-    if query.cursor is not None:
-        wanted = wanted.where(columns.id < query.cursor)
+    wanted = select(experiments).where(columns.status != DELETING)
     if query.status:
         wanted = wanted.where(columns.status == query.status)
     if query.search:
         labels = (columns.name, columns.slug)
         wanted = wanted.where(or_(*(c.icontains(query.search, autoescape=True) for c in labels)))
     with service.database.read() as connection:
-        rows = connection.execute(wanted.limit(query.limit + 1)).all()
-        now = service.clock()
-        return page_of(rows, query.limit, "id", lambda shown: _describe_all(connection, shown, now))
+        rows, cursor = read_page(connection, wanted, columns.id, query, newest_first=True)
+        items = _describe_all(connection, list(map(ExperimentRecord.of, rows)), service.clock())
+    return Page(items=items, next_cursor=cursor)
 
 
 def _describe_all(
-    connection: Connection, rows: Sequence[ExperimentRow], now: float
+    connection: Connection, rows: Sequence[ExperimentRecord], now: float
 ) -> list[Experiment]:
     named = {
         (row.id, arm)
         for row in rows
-        for arm in (row.leader, row.winner, row.control, row.default_arm)
+        for arm in (row.decisions.leader, row.settings.control, row.decisions.default_arm)
         if arm is not None
     }
     labels = arm_labels(connection, named)
     by = ("experiment_id", "number")
-    oldest_unsettled = [(row.id, row.settled_phases + 1) for row in rows if row.status != "closed"]
+    oldest_unsettled = [
+        (row.id, row.decisions.settled_phases + 1)
+        for row in rows
+        if row.decisions.status != "closed"
+    ]
     columns = (*by, "start", "stop", "resolved", "ended_at")
     waiting = {
         phase.experiment_id: phase
@@ -67,7 +70,7 @@ def _describe_all(
 
 
 def _describe(
-    row: ExperimentRow,
+    row: ExperimentRecord,
     labels: dict[tuple[int, int], AnyRow],
     waiting: AnyRow | None,
     now: float,
@@ -75,60 +78,64 @@ def _describe(
     def arm_id(position: int | None) -> str | None:
         return None if position is None else labels[row.id, position].arm_id
 
+    settings, decisions, progress = row.settings, row.decisions, row.progress
+    result = word_result(row.result, settings) if row.result else None
     return Experiment(
         id=row.public_id,
-        slug=row.slug,
-        name=row.name,
+        slug=settings.slug,
+        name=settings.name,
         reward=RewardSettings(
-            type=row.reward_type,
-            min=row.reward_min,
-            max=row.reward_max,
-            sigma=row.sigma,
-            clip=row.clip,
-            missing=row.missing,
-            window_seconds=row.window_seconds,
+            type=settings.reward_type,
+            min=settings.reward_min,
+            max=settings.reward_max,
+            sigma=settings.sigma,
+            clip=settings.clip,
+            missing=settings.missing,
+            window_seconds=settings.window_seconds,
         ),
-        delta=row.delta,
-        epsilon=row.epsilon,
-        algorithm=row.algorithm,
-        model=row.model,
-        alpha=row.alpha,
-        sticky=row.sticky,
-        control_arm_id=arm_id(row.control),
-        max_suggestions=row.max_suggestions,
-        ends_at=optional_time(row.ends_at),
-        seed=row.seed,
+        delta=settings.delta,
+        epsilon=settings.epsilon,
+        algorithm=settings.algorithm,
+        method_version=settings.method_version,
+        model=settings.model,
+        alpha=settings.alpha,
+        sticky=settings.sticky,
+        control_arm_id=arm_id(settings.control),
+        max_suggestions=settings.max_suggestions,
+        ends_at=optional_time(settings.ends_at),
+        seed=settings.seed,
         created_at=as_time(row.created_at),
-        status=row.status,
-        leader=arm_id(row.leader),
-        leader_name=None if row.leader is None else labels[row.id, row.leader].name,
-        winner=arm_id(row.winner),
-        default_arm_id=labels[row.id, row.default_arm].arm_id,
-        closed_reason=row.closed_reason,
-        closed_at=optional_time(row.closed_at),
-        certified=row.winner is not None,
-        condition=condition_of(row),
-        error_bound=row.error_bound,
-        model_in_use=row.model_in_use,
-        arms_total=row.arms_total,
-        arms_active=row.arms_active,
-        arms_withdrawn=row.arms_withdrawn,
+        status=decisions.status,
+        leader=arm_id(decisions.leader),
+        leader_name=None if decisions.leader is None else labels[row.id, decisions.leader].name,
+        winner=result.arm_ids[0] if result and result.certified else None,
+        default_arm_id=labels[row.id, decisions.default_arm].arm_id,
+        result=result,
+        closed_reason=result.reason if result else None,
+        closed_at=result.closed_at if result else None,
+        certified=result is not None and result.certified,
+        condition=condition_of(row.result),
+        error_bound=decisions.error_bound,
+        model_in_use=decisions.model_in_use,
+        arms_total=settings.arms_total,
+        arms_active=decisions.arms_active,
+        arms_withdrawn=decisions.arms_withdrawn,
         dimension=row.dimension,
-        phase=row.phase,
+        phase=progress.phase,
         counts=Counts(
-            issued=row.issued,
-            pending=row.issued - row.rewarded - row.expired,
-            rewarded=row.rewarded,
-            expired=row.expired,
-            late=row.late,
-            unmatched=row.unmatched,
+            issued=progress.issued,
+            pending=progress.issued - progress.resolved,
+            rewarded=progress.rewarded,
+            expired=progress.expired,
+            late=progress.late,
+            unmatched=progress.unmatched,
         ),
         waiting_on=None
         if waiting is None
         else WaitingOn(
             phase=waiting.number,
             pending=waiting.stop - waiting.start - waiting.resolved,
-            until=as_time(waiting.ended_at + row.window_seconds),
+            until=as_time(waiting.ended_at + settings.window_seconds),
         ),
         forecast=current_forecast(row, now),
         warnings=current_warnings(row, now),

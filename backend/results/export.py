@@ -11,7 +11,8 @@ from backend.catalog.outcomes import EXPORT_HEADER
 from backend.schemas.base import as_time
 from backend.service import Service
 from backend.storage.arms import arm_ids
-from backend.storage.experiments import ExperimentRow, find
+from backend.storage.experiments import find
+from backend.storage.records import ExperimentRecord
 from backend.storage.suggestion_ids import suggestion_id
 from backend.storage.tables import suggestions
 
@@ -35,17 +36,17 @@ def export_csv(service: Service, reference: str) -> tuple[str, Iterator[str]]:
     with service.database.read() as connection:
         experiment = find(connection, reference)
         ids = [_as_text(arm_id) for arm_id in arm_ids(connection, experiment.id)]
-    return experiment.slug, _pages(service, experiment, ids)
+    return experiment.settings.slug, _pages(service, experiment, ids)
 
 
-def _pages(service: Service, experiment: ExperimentRow, ids: Sequence[str]) -> Iterator[str]:
+def _pages(service: Service, experiment: ExperimentRecord, ids: Sequence[str]) -> Iterator[str]:
     yield _lines([EXPORT_HEADER])
-    unrewarded = {"expired": 0.0} if experiment.missing == "zero" else {}
+    unrewarded = experiment.settings.unrewarded
     own = select(*(suggestions.c[name] for name in _COLUMNS)).where(
         suggestions.c.experiment_id == experiment.id
     )
-    for start in range(0, experiment.issued, _PAGE_ROWS):
-        last = min(start + _PAGE_ROWS, experiment.issued) - 1
+    for start in range(0, experiment.progress.issued, _PAGE_ROWS):
+        last = min(start + _PAGE_ROWS, experiment.progress.issued) - 1
         page = own.where(suggestions.c.sequence.between(start, last))
         with service.database.read() as connection:
             rows = connection.execute(page.order_by(suggestions.c.sequence)).all()
@@ -59,7 +60,7 @@ def _pages(service: Service, experiment: ExperimentRow, ids: Sequence[str]) -> I
                 user_id and _as_text(user_id),
                 _time(issued_at),
                 status,
-                unrewarded.get(status, value),
+                unrewarded if status == "expired" else value,
                 rewarded_at and _time(rewarded_at),
             )
             for sequence, token, phase, arm, user_id, issued_at, status, value, rewarded_at in rows

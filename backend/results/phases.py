@@ -10,8 +10,9 @@ from backend.schemas.base import Page, PageQuery, as_time, optional_time
 from backend.service import Service
 from backend.storage.arms import arm_ids
 from backend.storage.bulk import AnyRow
-from backend.storage.experiments import ExperimentRow, find
-from backend.storage.paging import page_of
+from backend.storage.experiments import find
+from backend.storage.paging import read_page
+from backend.storage.records import ExperimentRecord
 from backend.storage.tables import phases
 from backend.storage.tallies import read_tallies
 from linbai.phase import Phase as Plan
@@ -20,31 +21,22 @@ from linbai.tally import Tally
 
 def list_phases(service: Service, reference: str, query: PageQuery) -> Page[Phase]:
     """Oldest first."""
-    after = query.cursor or 0
     with service.database.read() as connection:
         experiment = find(connection, reference)
-        rows = connection.execute(
-            select(phases)
-            .where(phases.c.experiment_id == experiment.id, phases.c.number > after)
-            .order_by(phases.c.number)
-            .limit(query.limit + 1)
-        ).all()
-        ids = arm_ids(connection, experiment.id)
+        own = select(phases).where(phases.c.experiment_id == experiment.id)
+        rows, cursor = read_page(connection, own, phases.c.number, query)
+        ids, after = arm_ids(connection, experiment.id), query.cursor or 0
         tallies = (
             read_tallies(connection, experiment.id, after + 1, after + len(rows)) if rows else {}
         )
-    return page_of(
-        rows,
-        query.limit,
-        "number",
-        lambda shown: [_describe(row, tallies[row.number], ids, experiment) for row in shown],
-    )
+    items = [_describe(row, tallies[row.number], ids, experiment) for row in rows]
+    return Page(items=items, next_cursor=cursor)
 
 
-def _describe(row: AnyRow, tally: Tally, ids: Sequence[str], experiment: ExperimentRow) -> Phase:
+def _describe(row: AnyRow, tally: Tally, ids: Sequence[str], experiment: ExperimentRecord) -> Phase:
     plan = Plan.from_dict(row.plan)
-    issued = min(row.stop, experiment.issued) - row.start
-    closed = experiment.status == "closed"
+    issued = min(row.stop, experiment.progress.issued) - row.start
+    closed = experiment.decisions.status == "closed"
     counts, totals = tally.counts(len(ids)), tally.totals(len(ids))
     squares = np.bincount(tally.arm, tally.scatter + tally.total**2 / tally.count, len(ids))
     return Phase(

@@ -56,6 +56,26 @@ class ExperimentWarning(BaseModel):
     detail: str
 
 
+class Remark(BaseModel):
+    code: str
+    detail: str
+
+
+class Result(BaseModel):
+    """The claim, as it was stored at the close."""
+
+    certified: bool
+    arm_ids: list[str] = Field(description="The winner; empty unless certified")
+    reason: ClosedReason
+    model: ModelInUse
+    error_bound: float
+    epsilon: float
+    assumptions: list[Remark] = Field(description="What the claim rests on")
+    caveats: list[Remark] = Field(description="Reasons to doubt it")
+    closed_at: datetime
+    summary: str = Field(description="The one sentence that every surface shows")
+
+
 class Experiment(BaseModel):
     id: str
     slug: str
@@ -64,6 +84,7 @@ class Experiment(BaseModel):
     delta: float
     epsilon: float
     algorithm: AlgorithmName
+    method_version: int = Field(description="The rules that it runs and replays under")
     model: ModelName
     alpha: float | None
     sticky: bool
@@ -77,6 +98,7 @@ class Experiment(BaseModel):
     leader_name: str | None
     winner: str | None
     default_arm_id: str = Field(description="What an uncounted suggestion shows")
+    result: Result | None
     closed_reason: ClosedReason | None
     closed_at: datetime | None
     certified: bool

@@ -35,8 +35,8 @@ def get_state(service: Service, reference: str, phase: int | None = None) -> Sta
                 )
             ).one()
             moments = Moments(**unpack(arrays))
-        elif phase > experiment.phase:
-            raise NotFound(f"the experiment has {experiment.phase} phases so far", "phase")
+        elif phase > experiment.progress.phase:
+            raise NotFound(f"the experiment has {experiment.progress.phase} phases so far", "phase")
         else:
             tally = read_tallies(connection, experiment.id, phase, phase)[phase]
             matrix, count = service.methods.get(connection, experiment).matrix, len(statuses)

@@ -1,12 +1,11 @@
 """Warnings about an experiment's traffic. The statistics add their own, as notices."""
 
-from typing import Any
-
 import numpy as np
 from scipy.special import chdtrc
 
+from backend.results.claim import CAVEATS
 from backend.results.schemas import ExperimentWarning
-from backend.storage.experiments import ExperimentRow, limit_reached
+from backend.storage.records import ExperimentRecord, Progress
 from linbai.arrays import IntArray
 
 STALLED_SECONDS = 30
@@ -18,55 +17,82 @@ _LATE_SHARE = 0.1
 _UNEVEN_P = 1e-4  # strict, because it is tested again at every step
 
 
-def current_warnings(experiment: ExperimentRow, now: float) -> list[ExperimentWarning]:
+def current_warnings(experiment: ExperimentRecord, now: float) -> list[ExperimentWarning]:
     """Those that the last step stored, and those that a worker which is not running cannot."""
-    found = [ExperimentWarning(**stored) for stored in experiment.warnings]
-    found += traffic_warnings(experiment, now) + _stopped_traffic(experiment, now)
-    return found + worker_trouble(experiment, now)
+    return (
+        findings(experiment, now)
+        + _stopped_traffic(experiment, now)
+        + worker_trouble(experiment, now)
+    )
 
 
-def traffic_warnings(experiment: ExperimentRow, now: float) -> list[ExperimentWarning]:
-    return _silence(experiment, now) + feed_warnings(experiment)
+def findings(experiment: ExperimentRecord, now: float) -> list[ExperimentWarning]:
+    """The warnings that bear on the result. After the close, late rewards add none."""
+    found = [ExperimentWarning(**stored) for stored in experiment.decisions.warnings]
+    found += _silence(experiment, now) + _rejection(experiment.progress)
+    if experiment.result is None:
+        return found + late_rewards(experiment.progress)
+    shown = {warning.code for warning in found}
+    unexplained = [code for code in experiment.result.caveats if code not in shown]
+    return found + [ExperimentWarning(code=code, detail=CAVEATS[code][1]) for code in unexplained]
 
 
-def feed_warnings(experiment: ExperimentRow | Any) -> list[ExperimentWarning]:
-    """Signs that rewards were earned and not counted."""
-    rewarded, late, found = experiment.rewarded, experiment.late, []
-    if rewarded and late >= max(_FEW_REWARDS, _LATE_SHARE * (rewarded + late)):
-        detail = (
-            f"{late:,} of {rewarded + late:,} rewards came after the reward window, and were not "
-            "counted. That favours arms whose rewards come quickly; a longer window would not."
-        )
-        found.append(ExperimentWarning(code="late_rewards", detail=detail))
-    if experiment.winner is not None and 0 < rewarded < min(_FEW_REWARDS, experiment.expired):
-        detail = (
-            f"Only {rewarded:,} of {rewarded + experiment.expired:,} suggestions got a reward. "
-            "Check that the site or the webhook source sent them all."
-        )
-        found.append(ExperimentWarning(code="few_rewards", detail=detail))
-    return found
-
-
-def _silence(experiment: ExperimentRow, now: float) -> list[ExperimentWarning]:
-    if experiment.rewarded:
+def late_rewards(progress: Progress) -> list[ExperimentWarning]:
+    late, sent = progress.late, progress.rewarded + progress.late
+    if not progress.rewarded or late < max(_FEW_REWARDS, _LATE_SHARE * sent):
         return []
-    waited = experiment.issued >= _SILENT_ISSUED and now - experiment.created_at >= _SILENT_SECONDS
-    if not (waited or experiment.expired >= _SILENT_EXPIRED):
+    detail = (
+        f"{late:,} of {sent:,} rewards came after the reward window, and were not "
+        "counted. That favours arms whose rewards come quickly; a longer window would not."
+    )
+    return [ExperimentWarning(code="late_rewards", detail=detail)]
+
+
+def few_rewards(progress: Progress) -> list[ExperimentWarning]:
+    if not 0 < progress.rewarded < min(_FEW_REWARDS, progress.expired):
+        return []
+    detail = (
+        f"Only {progress.rewarded:,} of {progress.resolved:,} suggestions got a reward. "
+        "Check that the site or the webhook source sent them all."
+    )
+    return [ExperimentWarning(code="few_rewards", detail=detail)]
+
+
+def _rejection(progress: Progress) -> list[ExperimentWarning]:
+    """A sender is told of no refusal, and losing just the large orders favours the wrong arm."""
+    if progress.rejection is None:
+        return []
+    detail = (
+        f"A webhook source sent a reward that was refused ({progress.rejection}). Unless it is "
+        "sent again within its window, its suggestion counts as having none, which can favour the "
+        "wrong arm. Check the source's deliveries and mapping; for large orders, create the "
+        "experiment with clip: true."
+    )
+    return [ExperimentWarning(code="rewards_rejected", detail=detail)]
+
+
+def _silence(experiment: ExperimentRecord, now: float) -> list[ExperimentWarning]:
+    progress = experiment.progress
+    if progress.rewarded:
+        return []
+    waited = progress.issued >= _SILENT_ISSUED and now - experiment.created_at >= _SILENT_SECONDS
+    if not (waited or progress.expired >= _SILENT_EXPIRED):
         return []
     advice = (
-        f"{experiment.late:,} came after the reward window, which may be too short."
-        if experiment.late
+        f"{progress.late:,} came after the reward window, which may be too short."
+        if progress.late
         else "Check that the site or the webhook source sends them."
     )
-    detail = f"{experiment.issued:,} suggestions were served and no reward has been counted. "
+    detail = f"{progress.issued:,} suggestions were served and no reward has been counted. "
     return [ExperimentWarning(code="no_rewards", detail=detail + advice)]
 
 
-def _stopped_traffic(experiment: ExperimentRow, now: float) -> list[ExperimentWarning]:
-    last = experiment.last_issued_at
-    if last is None or experiment.status != "running" or limit_reached(experiment, now):
+def _stopped_traffic(experiment: ExperimentRecord, now: float) -> list[ExperimentWarning]:
+    progress, status = experiment.progress, experiment.decisions.status
+    last = progress.last_issued_at
+    if last is None or status != "running" or experiment.limit_reached(now):
         return []
-    usual_gap = (last - experiment.created_at) / experiment.issued
+    usual_gap = (last - experiment.created_at) / progress.issued
     if now - last < max(_IDLE_SECONDS, _IDLE_GAPS * usual_gap):
         return []
     detail = (
@@ -76,12 +102,13 @@ def _stopped_traffic(experiment: ExperimentRow, now: float) -> list[ExperimentWa
     return [ExperimentWarning(code="traffic_stopped", detail=detail)]
 
 
-def worker_trouble(experiment: ExperimentRow, now: float) -> list[ExperimentWarning]:
-    if experiment.failures:
+def worker_trouble(experiment: ExperimentRecord, now: float) -> list[ExperimentWarning]:
+    if experiment.work.failures:
         return [STEP_FAILING]
-    if experiment.due_at is not None and now - experiment.due_at > STALLED_SECONDS:
+    if experiment.work.due_at is not None and now - experiment.work.due_at > STALLED_SECONDS:
+        waited = now - experiment.work.due_at
         detail = (
-            f"No worker has updated this experiment for {now - experiment.due_at:,.0f} seconds. "
+            f"No worker has updated this experiment for {waited:,.0f} seconds. "
             "Rewards are being stored, and will count once a worker runs."
         )
         return [ExperimentWarning(code="worker_stalled", detail=detail)]

@@ -14,6 +14,7 @@ from backend.schemas.base import (
 )
 
 Status = Literal["running", "paused", "closed"]
+RewardType = Literal["binary", "bounded", "gaussian"]
 Missing = Literal["zero", "drop"]
 AlgorithmName = Literal["xy-adaptive", "xy-adaptive-2014", "xy-static", "g-optimal", "even"]
 ModelName = Literal["auto", "linear", "direct"]
@@ -32,7 +33,7 @@ MAX_WINDOW_SECONDS = 366 * 86_400
 
 
 class RewardSettings(Input):
-    type: Literal["binary", "bounded", "gaussian"]
+    type: RewardType
     min: Number | None = None
     max: Number | None = None
     sigma: Annotated[Number, Field(gt=0)] | None = None

@@ -26,7 +26,7 @@ from backend.storage.experiments import DELETING, is_reference
 from backend.storage.suggestion_ids import parse_suggestion_id
 from backend.storage.tables import IS_STICKY, experiments, suggestions
 from backend.storage.webhook_tables import sources
-from backend.traffic import rewards
+from backend.traffic import rejections, rewards
 from backend.traffic.requests import submit
 from backend.traffic.schemas import Reward
 from backend.traffic.transaction import Transaction
@@ -41,6 +41,7 @@ _USERS = select(suggestions.c.user_id).where(
     suggestions.c.user_id.in_(bindparam("users", expanding=True)),
     text(IS_STICKY),
 )
+_ADDRESS = ("experiment", "suggestion_id", "user_id")
 _MAX_ALIASES = 10
 _PLAIN_LABEL = re.compile(r"[\w ./:-]{1,100}")
 _DETAILS = {
@@ -69,12 +70,7 @@ def receive(
         return submit(service, _LogOnly(source, noted, reward))
 
     def witness(transaction: Transaction, outcome: rewards.Outcome) -> None:
-        if experiment := transaction.experiments.get(source.experiment_id):
-            if isinstance(outcome, NotFound):
-                transaction.record_unmatched(experiment)
-            log_delivery(
-                transaction.connection, source.id, transaction.now, noted, _result(outcome)
-            )
+        _account_for(transaction, source, noted, _result(outcome))
 
     (outcome,) = rewards.record_all(service, [reward], wait=wait, witness=witness)
     return _result(outcome)
@@ -99,6 +95,7 @@ def _read(
     if not mapping.is_wanted(source.mapping, event):
         detail = f"Only events that meet this condition are rewards: {source.mapping['when']}"
         return DeliveryResult(status="skipped", detail=detail)
+    noted.is_reward = source.mapping["when"] is not None or mapping.has_value(source.mapping, event)
     fields = mapping.read_fields(source.mapping, event)
     if str(fields.get("experiment", source.slug)) not in (source.slug, source.experiment):
         return DeliveryResult(status="skipped", detail="The event names another experiment.")
@@ -111,20 +108,58 @@ def _read(
         if not fields.get("suggest_next"):
             return DeliveryResult(status="ignored", detail=_DETAILS["ignored"])
         fields["suggestion_id"] = None
-    if source.mapping["when"] is None and not mapping.has_value(source.mapping, event):
+    if not noted.is_reward:
         # With no condition, the value is all that tells a reward from a page view.
         detail = f"The event has no value at {source.mapping['value']}, so it is not a reward."
         return DeliveryResult(status="skipped", detail=detail)
     if isinstance(fields.get("user_id"), list):
         fields["user_id"] = _first_known(service, source.experiment_id, fields["user_id"])
     # Naming the experiment keeps the source from rewarding any other.
-    fields |= {"experiment": source.experiment, "value": mapping.read_value(source.mapping, event)}
+    fields["experiment"] = source.experiment
     try:
-        reward = Reward.model_validate(fields)
+        address = {name: fields[name] for name in _ADDRESS if name in fields}
+        noted.address = Reward.model_validate(address | {"value": 0})
+        reward = Reward.model_validate(
+            fields | {"value": mapping.read_value(source.mapping, event)}
+        )
     except ValidationError as error:
         raise explain(error)[0] from None
     noted.value = reward.value
     return reward
+
+
+def _account_for(
+    transaction: Transaction, source: AnyRow, noted: Particulars, result: DeliveryResult
+) -> None:
+    """Logs a delivery, and keeps count of the rewards that went astray."""
+    experiment = transaction.experiments.get(source.experiment_id)
+    if experiment is None:
+        return  # deleted meanwhile
+    log_delivery(transaction.connection, source.id, transaction.now, noted, result)
+    by_event = f"event {noted.event_id}"
+    if result.status == "unmatched":
+        transaction.record_unmatched(experiment)
+    elif result.status == "accepted" and noted.event_id and experiment.rejection is not None:
+        rejections.clear(transaction.connection, experiment, [by_event])
+    elif result.status == "rejected" and noted.is_reward:
+        key = _suggestion_at_stake(transaction, noted.address, unknown=by_event)
+        if key is not None:
+            transaction.record_rejection(experiment, key, str(result.detail))
+
+
+def _suggestion_at_stake(
+    transaction: Transaction, address: Reward | None, unknown: str
+) -> str | None:
+    """Its sequence; None if the reward could not have counted anyway."""
+    if address is None:
+        return unknown
+    try:
+        _, entry = rewards.locate(
+            transaction, address, parse_suggestion_id(address.suggestion_id or "")
+        )
+    except ServiceError as error:
+        return None if isinstance(error, NotFound) else unknown
+    return str(entry.sequence) if entry and entry.status == "pending" else None
 
 
 def _first_known(service: Service, experiment_id: int, aliases: list[object]) -> object:
@@ -167,7 +202,5 @@ class _LogOnly:
         pass
 
     def apply(self, transaction: Transaction) -> Callable[[], DeliveryResult]:
-        log_delivery(
-            transaction.connection, self.source.id, transaction.now, self.noted, self.result
-        )
+        _account_for(transaction, self.source, self.noted, self.result)
         return lambda: self.result

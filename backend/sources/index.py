@@ -8,7 +8,7 @@ from sqlalchemy import select
 from backend.schemas.base import Page, PageQuery, as_time
 from backend.service import Service
 from backend.storage.experiments import DELETING
-from backend.storage.paging import page_of
+from backend.storage.paging import read_page
 from backend.storage.tables import experiments
 from backend.storage.webhook_tables import sources
 
@@ -32,23 +32,12 @@ def list_all_sources(service: Service, query: PageQuery) -> Page[ListedSource]:
         .join(experiments)
         .where(experiments.c.status != DELETING)
     )
-    if query.cursor is not None:
-        wanted = wanted.where(own.id < query.cursor)
     with service.database.read() as connection:
-        rows = connection.execute(wanted.order_by(own.id.desc()).limit(query.limit + 1)).all()
-    return page_of(
-        rows,
-        query.limit,
-        "id",
-        lambda shown: [
-            ListedSource(
-                row.public_id,
-                row.scheme,
-                row.needs_secret,
-                as_time(row.created_at),
-                row.slug,
-                row.name,
-            )
-            for row in shown
-        ],
-    )
+        rows, cursor = read_page(connection, wanted, own.id, query, newest_first=True)
+    items = [
+        ListedSource(
+            row.public_id, row.scheme, row.needs_secret, as_time(row.created_at), row.slug, row.name
+        )
+        for row in rows
+    ]
+    return Page(items=items, next_cursor=cursor)

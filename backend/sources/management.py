@@ -4,6 +4,7 @@
 """
 
 import secrets
+from dataclasses import replace
 
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
@@ -23,8 +24,9 @@ from backend.sources.schemas import (
 )
 from backend.sources.senders import SCHEMES, is_payment_source
 from backend.storage.bulk import AnyRow
-from backend.storage.experiments import ExperimentRow, decide, due_now, find, is_reference
-from backend.storage.paging import page_of
+from backend.storage.experiments import decide, find, is_reference
+from backend.storage.paging import read_page
+from backend.storage.records import ExperimentRecord
 from backend.storage.webhook_tables import sources
 
 MAX_SOURCES = 100
@@ -50,7 +52,7 @@ def create_source(
         if connection.execute(count).scalar_one() >= MAX_SOURCES:
             raise Conflict(f"An experiment has at most {MAX_SOURCES} sources.")
         defaults = scheme.default_mapping(
-            binary=experiment.reward_type == "binary", sticky=experiment.sticky
+            binary=experiment.settings.reward_type == "binary", sticky=experiment.settings.sticky
         )
         values = {
             "public_id": f"src_{secrets.token_hex(16)}",
@@ -69,18 +71,10 @@ def create_source(
 def list_sources(service: Service, reference: str, query: PageQuery, base_url: str) -> Page[Source]:
     with service.database.read() as connection:
         experiment = find(connection, reference)
-        rows = connection.execute(
-            select(sources)
-            .where(sources.c.experiment_id == experiment.id, sources.c.id > (query.cursor or 0))
-            .order_by(sources.c.id)
-            .limit(query.limit + 1)
-        ).all()
-    return page_of(
-        rows,
-        query.limit,
-        "id",
-        lambda shown: [_render(service, experiment, row, base_url) for row in shown],
-    )
+        own = select(sources).where(sources.c.experiment_id == experiment.id)
+        rows, cursor = read_page(connection, own, sources.c.id, query)
+    items = [_render(service, experiment, row, base_url) for row in rows]
+    return Page(items=items, next_cursor=cursor)
 
 
 def get_source(service: Service, reference: str, source_id: str, base_url: str) -> Source:
@@ -128,7 +122,7 @@ def delete_source(service: Service, reference: str, source_id: str) -> None:
         _refresh_warning(service, connection, experiment)
 
 
-def find_source(connection: Connection, experiment: ExperimentRow, source_id: str) -> AnyRow:
+def find_source(connection: Connection, experiment: ExperimentRecord, source_id: str) -> AnyRow:
     this = (sources.c.experiment_id == experiment.id, sources.c.public_id == source_id)
     if is_reference(source_id) and (
         row := connection.execute(select(sources).where(*this)).first()
@@ -144,17 +138,26 @@ def payment_warnings(connection: Connection, experiment_id: int) -> list[dict[st
     return [_PAYMENTS_DROPPED] if paid else []
 
 
-def _refresh_warning(service: Service, connection: Connection, experiment: ExperimentRow) -> None:
+def _refresh_warning(
+    service: Service, connection: Connection, experiment: ExperimentRecord
+) -> None:
     """Shows the warning at once. The step that this makes due keeps it, and announces it."""
-    if experiment.missing == "drop":
-        others = [one for one in experiment.warnings if one["code"] != _PAYMENTS_DROPPED["code"]]
+    if experiment.settings.missing == "drop" and experiment.result is None:
+        decisions = experiment.decisions
+        others = [one for one in decisions.warnings if one["code"] != _PAYMENTS_DROPPED["code"]]
         warnings = others + payment_warnings(connection, experiment.id)
-        due_at = due_now(experiment, service.clock())
-        decide(connection, experiment, warnings=warnings, due_at=due_at)
+        decide(
+            connection,
+            experiment,
+            replace(decisions, warnings=warnings),
+            experiment.due_now(service.clock()),
+        )
 
 
-def _merged(mapping: Expressions, change: FieldMapping, experiment: ExperimentRow) -> Expressions:
-    if change.user_id and not experiment.sticky:
+def _merged(
+    mapping: Expressions, change: FieldMapping, experiment: ExperimentRecord
+) -> Expressions:
+    if change.user_id and not experiment.settings.sticky:
         raise Invalid("rewards by user need a sticky experiment", "mapping.user_id")
     merged = mapping | change.model_dump(exclude_unset=True)
     require_usable(merged)
@@ -166,7 +169,7 @@ def _update(connection: Connection, row: AnyRow, **values: object) -> AnyRow:
     return connection.execute(this.values(values).returning(sources)).one()
 
 
-def _render(service: Service, experiment: ExperimentRow, row: AnyRow, base_url: str) -> Source:
+def _render(service: Service, experiment: ExperimentRecord, row: AnyRow, base_url: str) -> Source:
     root = str(service.settings.public_url or base_url).rstrip("/")
     return Source(
         id=row.public_id,

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, bindparam, select
 from backend.errors import Invalid
 from backend.storage import bulk
 from backend.storage.bulk import AnyRow
-from backend.storage.experiments import ExperimentRow
+from backend.storage.records import ExperimentRecord
 from backend.storage.tables import arms
 from linbai.arrays import FloatArray, IntArray
 
@@ -59,8 +59,8 @@ class ArmCounts(NamedTuple):
     totals: FloatArray
 
 
-def read_arm_counts(connection: Connection, experiment: ExperimentRow) -> ArmCounts:
+def read_arm_counts(connection: Connection, experiment: ExperimentRecord) -> ArmCounts:
     rows = connection.execute(_ARM_COUNTS, {"experiment": experiment.id}).all()
     rewarded, expired, totals = map(np.array, zip(*rows, strict=True))
-    observations = rewarded + expired if experiment.missing == "zero" else rewarded
+    observations = experiment.settings.observations(rewarded, expired)
     return ArmCounts(rewarded, expired, observations, totals)

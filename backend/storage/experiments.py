@@ -1,15 +1,21 @@
 """Finding, locking and changing an experiment's row."""
 
 import re
-from typing import Any, Protocol
+from dataclasses import replace
+from typing import Any
 
 from sqlalchemy import Connection, bindparam, or_, select, update
 
 from backend.errors import NotFound
-from backend.storage.bulk import AnyRow
+from backend.storage.records import (
+    Claim,
+    Decisions,
+    ExperimentRecord,
+    ExperimentSettings,
+    Progress,
+    Work,
+)
 from backend.storage.tables import experiments
-
-ExperimentRow = AnyRow
 
 ID_PREFIX = "exp_"
 DELETING = "deleting"  # a status that no user sees: the rows are being removed
@@ -25,6 +31,13 @@ _BY_NAME = _VISIBLE.where(
     )
 )
 _LOCKING = {query: query.with_for_update(key_share=True) for query in (_BY_ID, _BY_NAME)}
+_PARTS = {
+    ExperimentSettings: "settings",
+    Decisions: "decisions",
+    Progress: "progress",
+    Work: "work",
+    Claim: "result",
+}
 _DECIDE = update(experiments).where(experiments.c.id == bindparam("experiment"))
 
 
@@ -36,7 +49,7 @@ def unknown_experiment(reference: str | int) -> NotFound:
     return NotFound(f"No experiment has the id or slug {str(reference)[:100]!r}.")
 
 
-def find(connection: Connection, reference: str | int, *, lock: bool = False) -> ExperimentRow:
+def find(connection: Connection, reference: str | int, *, lock: bool = False) -> ExperimentRecord:
     """By row id, public id or slug. Every write starts with `lock=True`."""
     if isinstance(reference, str) and not is_reference(reference):
         raise unknown_experiment(reference)
@@ -44,30 +57,18 @@ def find(connection: Connection, reference: str | int, *, lock: bool = False) ->
     row = connection.execute(_LOCKING[query] if lock else query, {"reference": reference}).first()
     if row is None:
         raise unknown_experiment(reference)
-    return row
+    return ExperimentRecord.of(row)
 
 
-def decide(connection: Connection, experiment: ExperimentRow, **values: Any) -> None:
+def decide(
+    connection: Connection,
+    before: ExperimentRecord,
+    *parts: ExperimentSettings | Decisions | Progress | Work | Claim,
+) -> ExperimentRecord:
     """Changes a locked experiment, so that a step computed from its old version is dropped."""
-    changes = {"experiment": experiment.id, "version": experiment.version + 1, **values}
-    connection.execute(_DECIDE, changes)
-
-
-def due_now(experiment: ExperimentRow, now: float) -> float:
-    """The new `due_at` for fresh work. Older work keeps its age, which shows the worker's lag."""
-    return now if experiment.due_at is None else min(float(experiment.due_at), now)
-
-
-class Limits(Protocol):
-    issued: int
-    max_suggestions: int | None
-    ends_at: float | None
-
-
-def limit_reached(experiment: Limits, now: float) -> str | None:
-    """Why no more suggestions may be issued, as a `closed_reason`."""
-    if experiment.max_suggestions is not None and experiment.issued >= experiment.max_suggestions:
-        return "budget"
-    if experiment.ends_at is not None and now >= experiment.ends_at:
-        return "deadline"
-    return None
+    changed: dict[str, Any] = {_PARTS[type(part)]: part for part in parts}
+    columns: dict[str, Any] = {"version": before.version + 1}
+    for name, part in changed.items():
+        columns |= {name: part.model_dump()} if name == "result" else vars(part)
+    connection.execute(_DECIDE, {"experiment": before.id, **columns})
+    return replace(before, version=before.version + 1, **changed)

@@ -1,20 +1,25 @@
 """Lists, a page at a time."""
 
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
+from typing import Any
 
-from backend.schemas.base import Page
+from sqlalchemy import Column, Connection, Select
+
+from backend.schemas.base import PageQuery
 from backend.storage.bulk import AnyRow
 
-Item = TypeVar("Item")
 
-
-def page_of(
-    rows: Sequence[AnyRow],
-    limit: int,
-    cursor_column: str,
-    render: Callable[[Sequence[AnyRow]], list[Item]],
-) -> Page[Item]:
-    """`rows` was read with one more than `limit`, to learn whether another page follows."""
-    cursor = str(getattr(rows[limit - 1], cursor_column)) if len(rows) > limit else None
-    return Page(items=render(rows[:limit]), next_cursor=cursor)
+def read_page(
+    connection: Connection,
+    wanted: Select[*tuple[Any, ...]],
+    key: Column[Any],
+    query: PageQuery,
+    newest_first: bool = False,
+) -> tuple[Sequence[AnyRow], str | None]:
+    """A page of `wanted` in the order of `key`, and the cursor of the next."""
+    if query.cursor is not None:
+        wanted = wanted.where(key < query.cursor if newest_first else key > query.cursor)
+    ordered = wanted.order_by(key.desc() if newest_first else key)
+    rows = connection.execute(ordered.limit(query.limit + 1)).all()
+    has_more = len(rows) > query.limit
+    return rows[: query.limit], str(getattr(rows[-2], key.name)) if has_more else None

@@ -68,6 +68,7 @@ experiments = Table(
     Column("delta", Double, nullable=False),
     Column("epsilon", Double, nullable=False),
     Column("algorithm", Text, nullable=False),
+    Column("method_version", Integer, nullable=False, server_default="1"),
     Column("model", Text, nullable=False),
     Column("alpha", Double),
     Column("sticky", Boolean, nullable=False),
@@ -80,9 +81,7 @@ experiments = Table(
     # Decisions. Whatever changes one of these raises `version`; traffic does not.
     _counter("version"),
     Column("status", Text, nullable=False),
-    Column("closed_reason", Text),
-    Column("closed_at", Double),
-    Column("winner", Integer),
+    Column("result", JSON(none_as_null=True)),
     Column("leader", Integer),
     Column("default_arm", Integer, nullable=False),  # what an uncounted suggestion shows
     Column("model_in_use", Text, nullable=False),
@@ -98,6 +97,7 @@ experiments = Table(
     _counter("expired"),
     _counter("late"),
     _counter("unmatched"),
+    Column("rejection", Text),  # the detail of the newest row in `rejections`
     Column("last_issued_at", Double),
     Column("served_uncounted", Boolean, nullable=False),
     _counter("phase"),
@@ -223,6 +223,17 @@ suggestions = Table(
         postgresql_where=text(IS_STICKY),
     ),
     sqlite_with_rowid=False,
+)
+
+# Webhook rewards that were refused, and have not been accepted since.
+rejections = Table(
+    "rejections",
+    metadata,
+    Column("id", RowId, primary_key=True),
+    experiment_id(),
+    Column("key", Text, nullable=False),  # the suggestion's sequence, or else "event " and its id
+    Column("detail", Text, nullable=False),
+    UniqueConstraint("experiment_id", "key"),
 )
 
 events = Table(

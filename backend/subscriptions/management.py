@@ -12,7 +12,7 @@ from backend.schemas.base import Page, PageQuery, as_time, optional_time
 from backend.service import Service
 from backend.storage.bulk import AnyRow
 from backend.storage.experiments import is_reference
-from backend.storage.paging import page_of
+from backend.storage.paging import read_page
 from backend.storage.tables import experiments
 from backend.storage.webhook_tables import outbox, subscriptions
 from backend.subscriptions.addresses import require_url
@@ -44,10 +44,9 @@ def create_subscription(service: Service, new: NewSubscription) -> SubscriptionW
 
 
 def list_subscriptions(service: Service, query: PageQuery) -> Page[Subscription]:
-    following = select(subscriptions).where(subscriptions.c.id > (query.cursor or 0))
     with service.database.read() as connection:
-        rows = connection.execute(following.order_by("id").limit(query.limit + 1)).all()
-    return page_of(rows, query.limit, "id", lambda shown: [_render(service, row) for row in shown])
+        rows, cursor = read_page(connection, select(subscriptions), subscriptions.c.id, query)
+    return Page(items=[_render(service, row) for row in rows], next_cursor=cursor)
 
 
 def get_subscription(service: Service, subscription_id: str) -> Subscription:
@@ -80,10 +79,8 @@ def list_messages(service: Service, subscription_id: str, query: PageQuery) -> P
             .join(experiments)
             .where(outbox.c.subscription_id == _find(connection, subscription_id).id)
         )
-        if query.cursor is not None:
-            wanted = wanted.where(outbox.c.id < query.cursor)
-        rows = connection.execute(wanted.order_by(outbox.c.id.desc()).limit(query.limit + 1)).all()
-    return page_of(rows, query.limit, "id", lambda shown: list(map(_render_message, shown)))
+        rows, cursor = read_page(connection, wanted, outbox.c.id, query, newest_first=True)
+    return Page(items=[_render_message(row) for row in rows], next_cursor=cursor)
 
 
 def _find(connection: Connection, subscription_id: str, *, lock: bool = False) -> AnyRow:

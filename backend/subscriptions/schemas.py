@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, StringConstraints
 
-from backend.results.schemas import Counts
+from backend.results.schemas import Counts, Result
 from backend.schemas.base import Input
 from backend.schemas.terms import ClosedReason, ModelInUse
 
@@ -59,6 +59,7 @@ class WarningData(_EventData):
 
 
 class ClosedData(_EventData):
+    result: Result
     closed_reason: ClosedReason
     certified: bool
     winner: str | None

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from sqlalchemy import select
 
 from backend.errors import Invalid, NotFound, ServiceError
-from backend.results.conditions import condition_of
+from backend.results.claim import condition_of
 from backend.service import Service
+from backend.storage.records import Claim, ExperimentSettings
 from backend.storage.suggestion_ids import parse_suggestion_id
 from backend.storage.tables import experiments
 from backend.traffic.requests import submit
@@ -117,12 +118,12 @@ class _Record:
     def _apply_one(
         self, transaction: Transaction, reward: Reward, parts: tuple[int, int, str] | None
     ) -> Callable[[], RewardResult]:
-        experiment, entry = _locate(transaction, reward, parts)
+        experiment, entry = locate(transaction, reward, parts)
         if experiment is None:
             return lambda: RewardResult(status="ignored")
         # A webhook's refusal puts the result in doubt, so it is kept for rewards that could count.
         moot = self._witness is not None and (entry is None or entry.status == "rewarded")
-        value = reward.value if moot else _checked_value(experiment, reward.value)
+        value = reward.value if moot else _checked_value(experiment.settings, reward.value)
         if reward.suggest_next and entry and entry.sticky:
             raise Invalid(
                 "a sticky user has one suggestion for the whole experiment", "suggest_next"
@@ -137,21 +138,18 @@ class _Record:
         following = (
             _next(transaction, experiment, entry) if reward.suggest_next and self._suggest else None
         )
-        if experiment.winner is not None:
-            transaction.arms.want((experiment.id, experiment.winner))
+        claim = Claim.model_validate(experiment.result) if experiment.result else None
         return lambda: RewardResult(
             status=status,
             experiment_status=experiment.status,
             arms_active=experiment.arms_active,
-            winner=None
-            if experiment.winner is None
-            else transaction.arms[experiment.id, experiment.winner].arm_id,
-            condition=condition_of(experiment),
+            winner=claim.arm_ids[0] if claim and claim.arm_ids else None,
+            condition=condition_of(claim),
             next_suggestion=following() if following else None,
         )
 
 
-def _locate(
+def locate(
     transaction: Transaction, reward: Reward, parts: tuple[int, int, str] | None
 ) -> tuple[LockedExperiment | None, Entry | None]:
     """The experiment and the suggestion. An uncounted visitor has no suggestion."""
@@ -165,7 +163,7 @@ def _locate(
         raise NotFound("no such suggestion", "suggestion_id")
     if named is None or reward.user_id is None:
         return named, None
-    if not named.sticky:
+    if not named.settings.sticky:
         raise Invalid("rewards by user need a sticky experiment; send suggestion_id", "user_id")
     entry = transaction.users.get((named.id, reward.user_id))
     # Uncounted visitors are not remembered, so after the first any stranger may have been one.
@@ -175,18 +173,15 @@ def _locate(
     return named, entry
 
 
-def _checked_value(experiment: LockedExperiment, value: float) -> float:
-    if experiment.reward_type == "binary" and value not in (0, 1):
+def _checked_value(settings: ExperimentSettings, value: float) -> float:
+    low, high = settings.reward_min, settings.reward_max
+    if settings.reward_type == "binary" and value not in (0, 1):
         raise Invalid(f"must be 0 or 1 for a binary reward, not {value:.15g}", "value")
-    if (
-        experiment.reward_type == "bounded"
-        and not experiment.reward_min <= value <= experiment.reward_max
-    ):
-        if experiment.clip:
-            return float(min(max(value, experiment.reward_min), experiment.reward_max))
-        limits = f"{experiment.reward_min:.15g} and {experiment.reward_max:.15g}"
-        raise Invalid(f"must be between {limits}, not {value:.15g}", "value")
-    return value
+    if low is None or high is None or low <= value <= high:
+        return value
+    if not settings.clip:
+        raise Invalid(f"must be between {low:.15g} and {high:.15g}, not {value:.15g}", "value")
+    return min(max(value, low), high)
 
 
 def _store(

@@ -1,40 +1,29 @@
 """The rows that traffic works on, held in memory for the length of one transaction."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 from backend.schemas.terms import Status
+from backend.storage.records import ExperimentSettings, columns_of
 
 
 @dataclass(slots=True, eq=False)
 class LockedExperiment:
     """The part of an experiment's row that traffic reads."""
 
+    settings: ExperimentSettings
     id: int
     public_id: str
-    slug: str
     status: Status
-    reward_type: str
-    reward_min: Any
-    reward_max: Any
-    sigma: Any
-    clip: bool
-    missing: str
-    window_seconds: float
-    sticky: bool
-    seed: int
-    max_suggestions: int | None
-    ends_at: float | None
-    winner: int | None
+    result: dict[str, Any] | None
     default_arm: int
-    model_in_use: str
     arms_active: int
-    warnings: list[dict[str, str]]
     issued: int
     rewarded: int
     expired: int
     late: int
     unmatched: int
+    rejection: str | None
     last_issued_at: float | None
     served_uncounted: bool
     phase: int
@@ -67,5 +56,5 @@ class Entry:
     next_sequence: int | None = None
 
 
-EXPERIMENT_COLUMNS = tuple(field.name for field in fields(LockedExperiment))
-ENTRY_COLUMNS = tuple(field.name for field in fields(Entry))
+EXPERIMENT_COLUMNS = columns_of(LockedExperiment)[1:]  # those besides its settings
+ENTRY_COLUMNS = columns_of(Entry)

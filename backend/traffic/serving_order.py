@@ -42,7 +42,7 @@ def _newest_phase(experiment: LockedExperiment) -> ColumnElement[bool]:
 def _open_phase(connection: Connection, experiment: LockedExperiment, now: float) -> bool:
     stored = select(checkpoints.c.design).where(checkpoints.c.experiment_id == experiment.id)
     design = Design.from_dict(connection.execute(stored).scalar_one())
-    phase = design.open_phase(experiment.phase + 1, experiment.issued, experiment.seed)
+    phase = design.open_phase(experiment.phase + 1, experiment.issued, experiment.settings.seed)
     if phase is None:
         return False
     plan = phase.to_dict()

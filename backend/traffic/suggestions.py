@@ -41,7 +41,7 @@ class _Suggest:
             if self.key is not None:
                 transaction.receipts.want(experiment.id, self.key)
             for user_id in self.visitors:
-                if experiment.sticky and user_id is not None:
+                if experiment.settings.sticky and user_id is not None:
                     transaction.users.want((experiment.id, user_id))
 
     def apply(self, transaction: Transaction) -> Callable[[], list[Suggestion]]:
@@ -57,7 +57,7 @@ class _Suggest:
         return [
             (
                 transaction.users.get((experiment.id, user_id))
-                if experiment.sticky and user_id
+                if experiment.settings.sticky and user_id
                 else None
             )
             or transaction.issue(experiment, user_id)

@@ -7,7 +7,6 @@ import numpy as np
 from sqlalchemy import Connection
 
 from backend.storage import bulk
-from backend.storage.methods import reward_model
 from backend.storage.tables import tallies
 from backend.storage.tallies import TALLY_KEY, TALLY_SUMS
 from backend.traffic.rows import Entry, LockedExperiment
@@ -18,7 +17,7 @@ def add_observations(
 ) -> None:
     grouped: defaultdict[tuple[int, ...], list[float]] = defaultdict(list)
     for experiment, observations in observed.items():
-        bins = reward_model(experiment).bins(np.array([value for _, value in observations]))
+        bins = experiment.settings.reward.bins(np.array([value for _, value in observations]))
         for (entry, value), value_bin in zip(observations, bins.tolist(), strict=True):
             grouped[experiment.id, entry.phase, entry.arm, value_bin].append(value)
     rows = bulk.fetch(connection, tallies, TALLY_KEY + TALLY_SUMS, TALLY_KEY, grouped)

@@ -14,22 +14,25 @@ from sqlalchemy import Connection, bindparam, or_, select
 from backend.storage import bulk
 from backend.storage.batched_reads import Loader
 from backend.storage.bulk import AnyRow
-from backend.storage.experiments import DELETING, is_reference, limit_reached, unknown_experiment
+from backend.storage.experiments import DELETING, is_reference, unknown_experiment
 from backend.storage.idempotency import Receipts
+from backend.storage.records import ExperimentSettings, columns_of
 from backend.storage.tables import IS_STICKY, arms, experiments, phases, suggestions
+from backend.traffic import rejections
 from backend.traffic.rows import ENTRY_COLUMNS, EXPERIMENT_COLUMNS, Entry, LockedExperiment
 from backend.traffic.serving_order import take_slot
 from backend.traffic.tallies import add_observations
 
 _EXPERIMENT_CHANGES = EXPERIMENT_COLUMNS[EXPERIMENT_COLUMNS.index("issued") :]
 _ENTRY_CHANGES = ENTRY_COLUMNS[ENTRY_COLUMNS.index("status") :]
+_SETTINGS = len(columns_of(ExperimentSettings))
 _ENTRY_KEY = ("experiment_id", "sequence")
 _ARM_KEY = ("experiment_id", "position")
 _ARM_COUNTS = ("served", "rewarded", "expired", "total")
 
 # One lock order, by id, for every writer: without it, batches deadlock.
 _LOCK = (
-    select(*(experiments.c[name] for name in EXPERIMENT_COLUMNS))
+    select(*(experiments.c[name] for name in columns_of(ExperimentSettings) + EXPERIMENT_COLUMNS))
     .where(
         or_(
             experiments.c.id.in_(bindparam("ids")),
@@ -54,10 +57,9 @@ class Transaction:
         }
         self.experiments: dict[int | str, LockedExperiment] = {}
         for row in connection.execute(_LOCK, wanted):
-            experiment = LockedExperiment(*row)
-            self.experiments[experiment.id] = self.experiments[
-                experiment.public_id
-            ] = self.experiments[experiment.slug] = experiment
+            experiment = LockedExperiment(ExperimentSettings(*row[:_SETTINGS]), *row[_SETTINGS:])
+            for reference in (experiment.id, experiment.public_id, experiment.settings.slug):
+                self.experiments[reference] = experiment
         self.now = clock()  # read under the lock, so that a reward and its expiry have one order
 
         self.entries = Loader(self._load_entries)  # by (experiment, sequence)
@@ -81,7 +83,9 @@ class Transaction:
         return self.experiments[reference]
 
     def is_issuing(self, experiment: LockedExperiment) -> bool:
-        return experiment.status == "running" and limit_reached(experiment, self.now) is None
+        return experiment.status == "running" and not experiment.settings.limit_reached(
+            experiment.issued, self.now
+        )
 
     def issue(self, experiment: LockedExperiment, user_id: str | None) -> Entry | None:
         """A new suggestion, or None where the visitor is to be served uncounted."""
@@ -102,9 +106,9 @@ class Transaction:
             phase=experiment.phase,
             arm=arm,
             user_id=user_id,
-            sticky=experiment.sticky and user_id is not None,
+            sticky=experiment.settings.sticky and user_id is not None,
             issued_at=self.now,
-            expires_at=self.now + experiment.window_seconds,
+            expires_at=self.now + experiment.settings.window_seconds,
         )
         experiment.issued += 1
         experiment.last_issued_at = self.now
@@ -113,7 +117,7 @@ class Transaction:
         self._new[entry] = None
         self._arm_counts[experiment.id, arm]["served"] += 1
         self.entries.remember((experiment.id, entry.sequence), entry)
-        if experiment.sticky and user_id is not None:
+        if experiment.settings.sticky and user_id is not None:
             self.users.remember((experiment.id, user_id), entry)
         return entry
 
@@ -124,7 +128,7 @@ class Transaction:
 
     def expire(self, experiment: LockedExperiment, entry: Entry) -> None:
         experiment.expired += 1
-        self._resolve(experiment, entry, "expired", 0.0 if experiment.missing == "zero" else None)
+        self._resolve(experiment, entry, "expired", experiment.settings.unrewarded)
 
     def record_late(self, experiment: LockedExperiment, entry: Entry, value: float) -> None:
         """Keeps the value for the export. The tally keeps what the expiry gave it."""
@@ -138,6 +142,11 @@ class Transaction:
         experiment.unmatched += 1
         self._touched.add(experiment)
 
+    def record_rejection(self, experiment: LockedExperiment, key: str, detail: str) -> None:
+        rejections.add(self.connection, experiment, key, detail)
+        experiment.due_by(self.now)
+        self._touched.add(experiment)
+
     def link_next(self, entry: Entry, following: Entry) -> None:
         entry.next_sequence = following.sequence
         self._changed[entry] = None
@@ -149,6 +158,12 @@ class Transaction:
         changed = list(map(attrgetter(*_ENTRY_CHANGES, *_ENTRY_KEY), self._changed))
         bulk.assign(connection, suggestions, _ENTRY_CHANGES, _ENTRY_KEY, changed)
         add_observations(connection, self._observed)
+        for experiment, observed in self._observed.items():
+            if experiment.rejection is not None:
+                accepted = [
+                    str(entry.sequence) for entry, _ in observed if entry.status == "rewarded"
+                ]
+                rejections.clear(connection, experiment, accepted)
         resolved = [(count, *key) for key, count in self._resolved.items()]
         bulk.increase(connection, phases, ("resolved",), ("experiment_id", "number"), resolved)
         counts = [(*sums.values(), *key) for key, sums in self._arm_counts.items()]

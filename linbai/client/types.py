@@ -29,6 +29,7 @@ class Settings(TypedDict, total=False):
     delta: float
     epsilon: float
     algorithm: str
+    method_version: int
     model: str
     alpha: float
     sticky: bool
@@ -60,6 +61,19 @@ class Notice(TypedDict):
     detail: str
 
 
+class Result(TypedDict):
+    certified: bool
+    arm_ids: list[str]
+    reason: str
+    model: str
+    error_bound: float
+    epsilon: float
+    assumptions: list[Notice]
+    caveats: list[Notice]
+    closed_at: str
+    summary: str
+
+
 class Experiment(TypedDict):
     id: str
     slug: str
@@ -68,6 +82,7 @@ class Experiment(TypedDict):
     delta: float
     epsilon: float
     algorithm: str
+    method_version: int
     model: str
     alpha: float | None
     sticky: bool
@@ -81,6 +96,7 @@ class Experiment(TypedDict):
     leader_name: str | None
     winner: str | None
     default_arm_id: str
+    result: Result | None
     closed_reason: str | None
     closed_at: str | None
     certified: bool

@@ -10,7 +10,7 @@ import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from backend.experiments import lifecycle
-from backend.results.conditions import LINEAR_CONDITION
+from backend.results.claim import LINEAR_CONDITION
 from backend.subscriptions import outbox
 from backend.subscriptions.sending import Attempt, send
 from backend.worker import delivery

@@ -137,7 +137,7 @@ def _contrasts(matrix: FloatArray, columns: list[EncodedColumn]) -> dict[int, _C
 def _fitted(connection: Connection, field: Field) -> list[Fitted]:
     predicted = field.report["predicted"]
     counts = field.observations * np.isfinite(predicted)
-    order = np.lexsort((-counts, np.arange(len(counts)) != field.experiment.leader))
+    order = np.lexsort((-counts, np.arange(len(counts)) != field.experiment.decisions.leader))
     shown = [int(arm) for arm in order[:_MOST_POINTS] if counts[arm]]
     names = field.names(connection, shown)
     return [
@@ -147,7 +147,7 @@ def _fitted(connection: Connection, field: Field) -> list[Fitted]:
             observed=float(field.totals[arm] / counts[arm]),
             observations=int(counts[arm]),
             is_active=bool(field.active[arm]),
-            is_leader=arm == field.experiment.leader,
+            is_leader=arm == field.experiment.decisions.leader,
         )
         for arm in shown
     ]

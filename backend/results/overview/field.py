@@ -8,14 +8,14 @@ from sqlalchemy import Connection, select
 
 from backend.results.arms import read_report
 from backend.storage.arms import arm_labels
-from backend.storage.experiments import ExperimentRow
+from backend.storage.records import ExperimentRecord
 from backend.storage.tables import arms
 from linbai.arrays import BoolArray, FloatArray, IntArray
 
 
 @dataclass(frozen=True)
 class Field:
-    experiment: ExperimentRow
+    experiment: ExperimentRecord
     report: dict[str, FloatArray]
     active: BoolArray
     withdrawn: BoolArray
@@ -28,20 +28,19 @@ class Field:
         return {position: label.name for (_, position), label in labels.items()}
 
 
-def read_field(connection: Connection, experiment: ExperimentRow) -> Field:
-    observed = arms.c.rewarded + arms.c.expired if experiment.missing == "zero" else arms.c.rewarded
+def read_field(connection: Connection, experiment: ExperimentRecord) -> Field:
     rows = connection.execute(
-        select(arms.c.status, arms.c.served, observed, arms.c.total)
+        select(arms.c.status, arms.c.served, arms.c.rewarded, arms.c.expired, arms.c.total)
         .where(arms.c.experiment_id == experiment.id)
         .order_by(arms.c.position)
     ).all()
-    status, served, observations, totals = map(np.array, zip(*rows, strict=True))
+    status, served, rewarded, expired, totals = map(np.array, zip(*rows, strict=True))
     return Field(
         experiment=experiment,
         report=read_report(connection, experiment.id),
         active=status == "active",
         withdrawn=status == "withdrawn",
         served=served,
-        observations=observations,
+        observations=experiment.settings.observations(rewarded, expired),
         totals=totals,
     )

@@ -52,7 +52,7 @@ def read_history(connection: Connection, field: Field) -> History:
             for row in connection.execute(
                 select(phases.c.stop, phases.c.arms_active, phases.c.settled_at)
                 .where(phases.c.experiment_id == experiment.id)
-                .where(phases.c.number.in_(spaced_phases(experiment.settled_phases)))
+                .where(phases.c.number.in_(spaced_phases(experiment.decisions.settled_phases)))
                 .order_by(phases.c.number)
             )
         ],

@@ -56,7 +56,13 @@ def read_leaderboard(connection: Connection, field: Field, query: LeaderboardQue
     shown = listed[(page - 1) * PAGE_SIZE : page * PAGE_SIZE].tolist()
 
     rival = _rival(field, ranking)
-    wanted = {*shown, experiment.leader, experiment.control, experiment.default_arm, rival} - {None}
+    wanted = {
+        *shown,
+        experiment.decisions.leader,
+        experiment.settings.control,
+        experiment.decisions.default_arm,
+        rival,
+    } - {None}
     rows = connection.execute(select(arms).where(own, arms.c.position.in_(wanted))).all()
     ranks = np.argsort(ranking) + 1
     placed: dict[int | None, Placed] = {
@@ -68,9 +74,9 @@ def read_leaderboard(connection: Connection, field: Field, query: LeaderboardQue
         page=page,
         pages=pages,
         matches=len(listed),
-        leader=placed.get(experiment.leader),
-        control=placed.get(experiment.control),
-        fallback=placed[experiment.default_arm],
+        leader=placed.get(experiment.decisions.leader),
+        control=placed.get(experiment.settings.control),
+        fallback=placed[experiment.decisions.default_arm],
         rival=placed.get(rival),
     )
 
@@ -78,13 +84,13 @@ def read_leaderboard(connection: Connection, field: Field, query: LeaderboardQue
 def _ranking(field: Field) -> IntArray:
     """The leader; then active, eliminated and withdrawn arms, each by estimate."""
     group = np.where(field.active, 1, np.where(field.withdrawn, 3, 2))
-    if field.experiment.leader is not None:
-        group[field.experiment.leader] = 0
+    if field.experiment.decisions.leader is not None:
+        group[field.experiment.decisions.leader] = 0
     return np.lexsort((np.nan_to_num(-field.report["estimate"], nan=np.inf), group))
 
 
 def _rival(field: Field, ranking: IntArray) -> int | None:
-    leader = field.experiment.leader
+    leader = field.experiment.decisions.leader
     rivals = ranking[field.active[ranking] & (ranking != leader)]
     if leader is None or not len(rivals):
         return None

@@ -39,15 +39,17 @@ def read_traffic(connection: Connection, field: Field) -> Traffic:
     experiment = field.experiment
     planned = field.report["planned_share"][~field.active & ~field.withdrawn]
     to_eliminated = float(planned.sum()), int(np.count_nonzero(planned))
-    if not experiment.issued:
+    if not experiment.progress.issued:
         return Traffic([], [], *to_eliminated)
 
     named = _most_served(field)
     stream_of = np.where(field.active, len(named), len(named) + 1)
     stream_of[named] = np.arange(len(named))
-    edges = np.linspace(0, experiment.issued, min(_STRETCHES, experiment.issued) + 1).round()
+    edges = np.linspace(
+        0, experiment.progress.issued, min(_STRETCHES, experiment.progress.issued) + 1
+    ).round()
     shares = _shares(connection, field, stream_of, len(named) + 2, len(edges) - 1)
-    served = np.bincount(stream_of, field.served, len(named) + 2) / experiment.issued
+    served = np.bincount(stream_of, field.served, len(named) + 2) / experiment.progress.issued
 
     def stream(kind: Literal["arm", "active", "out"], name: str | None, index: int) -> Stream:
         return Stream(kind, name, float(served[index]), shares[:, index].tolist())
@@ -62,8 +64,8 @@ def read_traffic(connection: Connection, field: Field) -> Traffic:
 def _most_served(field: Field) -> list[int]:
     """The leader comes first."""
     served = field.served.astype(np.float64)
-    if field.experiment.leader is not None:
-        served[field.experiment.leader] = np.inf
+    if field.experiment.decisions.leader is not None:
+        served[field.experiment.decisions.leader] = np.inf
     return [int(arm) for arm in np.argsort(-served, kind="stable")[:_NAMED_ARMS]]
 
 
@@ -75,13 +77,13 @@ def _shares(
     own = phases.c.experiment_id == experiment.id
     known = connection.execute(
         select(phases.c.number, phases.c.start)
-        .where(own, phases.c.number.in_(spaced_phases(experiment.phase)))
+        .where(own, phases.c.number.in_(spaced_phases(experiment.progress.phase)))
         .order_by(phases.c.number)
     ).all()
     numbers, starts = map(np.array, zip(*known, strict=True))
-    affordable = _MOST_PLANNED_ARMS // (stretches * experiment.arms_total)
+    affordable = _MOST_PLANNED_ARMS // (stretches * experiment.settings.arms_total)
     points = stretches * min(max(affordable, 1), _PLANS_PER_STRETCH)
-    at = (np.arange(points) + 0.5) * experiment.issued / points
+    at = (np.arange(points) + 0.5) * experiment.progress.issued / points
     sampled = numbers[np.searchsorted(starts, at, side="right") - 1].tolist()
     plans = select(phases.c.number, phases.c.plan).where(own, phases.c.number.in_(set(sampled)))
     slots = {

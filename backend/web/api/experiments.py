@@ -1,7 +1,7 @@
 """Routes that create experiments and steer them."""
 
 from backend.catalog import MAX_CATALOG_BYTES
-from backend.experiments import creation, deletion, lifecycle, withdrawals
+from backend.experiments import changes, creation, deletion, lifecycle, withdrawals
 from backend.experiments.schemas import (
     ExperimentChange,
     NewExperiment,
@@ -41,7 +41,7 @@ def get_experiment(experiment: str) -> Experiment:
 @blueprint.add("PATCH", "/experiments/<experiment>", ADMIN, max_bytes=MAX_CATALOG_BYTES)
 def change_experiment(experiment: str, body: ExperimentChange) -> Experiment:
     """Change labels, payloads, the budget or the deadline"""
-    return lifecycle.change_experiment(service(), experiment, body)
+    return changes.change_experiment(service(), experiment, body)
 
 
 @blueprint.add("DELETE", "/experiments/<experiment>", ADMIN)

@@ -3,11 +3,10 @@
 import math
 from dataclasses import dataclass
 from datetime import datetime
-from decimal import ROUND_DOWN, Decimal
 
+from backend.results.numbers import MINUS, number, tolerance
 from backend.schemas.terms import RewardSettings
 
-_MINUS = "−"
 _SPANS = (("year", 365 * 86_400), ("day", 86_400), ("hour", 3600), ("minute", 60))
 
 
@@ -34,10 +33,6 @@ def roughly(value: float) -> str:
     return count(rounded) if rounded < 1e6 else compact(rounded)
 
 
-def number(value: float, digits: int = 6) -> str:
-    return f"{value + 0.0:,.{digits}g}".replace("-", _MINUS)
-
-
 def share(value: float) -> str:
     """Only none is 0%, and only all is 100%."""
     if 0 < value < 0.001:
@@ -45,13 +40,6 @@ def share(value: float) -> str:
     if 0.995 <= value < 1 - 1e-9:
         return ">99%"
     return f"{value:.1%}" if 0 < value < 0.0995 else f"{value:.0%}"
-
-
-def confidence(error_bound: float) -> str:
-    """Rounded down, so that it never claims more than the bound."""
-    bound = Decimal(f"{min(max(error_bound, 1e-10), 1):.12g}")
-    percent = (100 * (1 - bound)).quantize(Decimal(10) ** min(bound.adjusted(), -1), ROUND_DOWN)
-    return f"{percent.normalize():f}%"
 
 
 def duration(seconds: float) -> str:
@@ -107,10 +95,7 @@ class Units:
         return self._digits(value, "+") + (" pts" if self.is_rate and with_unit else "")
 
     def tolerance(self, epsilon: float) -> str:
-        if not self.is_rate:
-            return number(epsilon, 12)
-        points = number(100 * epsilon, 12)
-        return f"{points} percentage point{'' if points == '1' else 's'}"
+        return tolerance(epsilon, self.is_rate)
 
     def tick(self, value: float) -> str:
         return f"{number(100 * value)}%" if self.is_rate else number(value, 12)
@@ -119,4 +104,4 @@ class Units:
         shown = 100 * value if self.is_rate else value
         plain = self.decimals <= 8 and abs(shown) < 1e15
         text = f"{shown:{sign}z,.{self.decimals}f}" if plain else f"{shown:{sign}.3g}"
-        return text.replace("-", _MINUS)
+        return text.replace("-", MINUS)

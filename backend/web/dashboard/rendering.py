@@ -10,18 +10,20 @@ from flask import Response, render_template, request, url_for
 from flask_wtf.csrf import generate_csrf
 from jinja2 import Environment, StrictUndefined
 
+from backend.results import numbers
 from backend.schemas.base import as_time
 from backend.web.api.access import service
 from backend.web.dashboard import formats
 from backend.web.dashboard.access import current_viewer
 
-_FILTERS = ("ago", "compact", "confidence", "count", "duration", "number", "plural", "share")
+_FILTERS = ("ago", "compact", "count", "duration", "plural", "share")
 
 
 def set_up(jinja: Environment) -> None:
     jinja.undefined, jinja.trim_blocks, jinja.lstrip_blocks = StrictUndefined, True, True
     jinja.globals.update(asset=_asset, this_page=_this_page, csrf_token=generate_csrf)
     jinja.filters.update({name: getattr(formats, name) for name in _FILTERS})
+    jinja.filters.update(confidence=numbers.confidence, number=numbers.number)
 
 
 @cache

@@ -1,7 +1,8 @@
 import pytest
 
+from backend.results.numbers import confidence
 from backend.schemas.terms import RewardSettings
-from backend.web.dashboard.formats import Units, compact, confidence, duration_range, share
+from backend.web.dashboard.formats import Units, compact, duration_range, share
 
 
 @pytest.mark.parametrize(

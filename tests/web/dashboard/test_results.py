@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from sqlalchemy import event
 
+from backend.results.claim import WHY_UNCERTIFIED
 from backend.results.overview import get_overview
 from backend.results.overview.leaderboard import LeaderboardQuery
 from backend.schemas.terms import ClosedReason
-from backend.web.dashboard.verdict import WHY_UNCERTIFIED
 from tests.support.api import RATING
 
 RESULTS = "/experiments/test"

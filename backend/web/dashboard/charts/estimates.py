@@ -3,10 +3,11 @@
 import math
 from dataclasses import dataclass
 
+from backend.results.numbers import number
 from backend.results.overview.features import Effect, Fitted
 from backend.results.overview.leaderboard import Leaderboard
 from backend.web.dashboard.charts.axes import Axis, value_axis
-from backend.web.dashboard.formats import Units, number, plural
+from backend.web.dashboard.formats import Units, plural
 
 _MOST_EFFECTS = 10
 

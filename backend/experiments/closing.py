@@ -1,0 +1,99 @@
+"""Closes an experiment, and stores its claim. Every function takes a locked experiment."""
+
+from dataclasses import replace
+
+from sqlalchemy import Connection, or_, select, update
+
+from backend.experiments.events import announce_warnings, record_event
+from backend.results.claim import CAVEATS
+from backend.results.schemas import ExperimentWarning
+from backend.results.warnings import few_rewards, findings, late_rewards
+from backend.schemas.terms import ClosedReason
+from backend.storage.arms import arm_labels
+from backend.storage.experiments import decide
+from backend.storage.records import Claim, ExperimentRecord
+from backend.storage.tables import events, phases, tallies
+
+
+def close(
+    connection: Connection,
+    experiment: ExperimentRecord,
+    reason: ClosedReason,
+    now: float,
+    winner: int | None = None,
+) -> ExperimentRecord:
+    experiment = end_open_phase(connection, experiment, now)
+    decisions, warnings = experiment.decisions, late_rewards(experiment.progress)
+    if winner is not None and not _has_rewards(connection, experiment):
+        winner, reason = None, "no_rewards"  # a broken feed makes all arms look alike
+    named = []
+    if winner is not None:
+        named = list(arm_labels(connection, {(experiment.id, int(winner))}).values())
+        decisions = replace(decisions, leader=int(winner), default_arm=int(winner))
+        warnings += few_rewards(experiment.progress)
+    claim = Claim(
+        reason=reason,
+        closed_at=now,
+        arm_ids=[arm.arm_id for arm in named],
+        arm_names=[arm.name for arm in named],
+        model=decisions.model_in_use,
+        error_bound=decisions.error_bound,
+        assumptions=_assumptions(experiment),
+        caveats=_caveats(connection, experiment, warnings + findings(experiment, now)),
+    )
+    kept = decisions.warnings + [warning.model_dump() for warning in warnings]
+    experiment = decide(
+        connection, experiment, replace(decisions, status="closed", warnings=kept), claim
+    )
+    announce_warnings(connection, experiment.id, warnings, now)
+    record_event(connection, experiment.id, now, "closed", reason=reason)
+    return experiment
+
+
+def end_open_phase(
+    connection: Connection, experiment: ExperimentRecord, now: float
+) -> ExperimentRecord:
+    """Cuts the phase that is issuing, if any, at the slots served."""
+    progress = experiment.progress
+    if progress.issued == progress.phase_stop:
+        return experiment
+    connection.execute(
+        update(phases)
+        .where(phases.c.experiment_id == experiment.id, phases.c.number == progress.phase)
+        .values(stop=progress.issued, ended_at=now)
+    )
+    return decide(connection, experiment, replace(progress, phase_stop=progress.issued))
+
+
+def _has_rewards(connection: Connection, experiment: ExperimentRecord) -> bool:
+    """Whether any reward so far is other than 0."""
+    row = tallies.c
+    any_other = select(row.arm).where(
+        row.experiment_id == experiment.id, or_(row.total != 0, row.scatter > 0)
+    )
+    return connection.scalar(any_other.limit(1)) is not None
+
+
+def _assumptions(experiment: ExperimentRecord) -> list[str]:
+    settings, decisions = experiment.settings, experiment.decisions
+    holds = {
+        "linear": decisions.model_in_use == "linear",
+        "sigma": settings.sigma is not None,
+        "missing_dropped": settings.unrewarded is None and experiment.progress.expired > 0,
+        "clipped": settings.clip,
+        "arms_withdrawn": decisions.arms_withdrawn > 0,
+    }
+    return [code for code, assumed in holds.items() if assumed]
+
+
+def _caveats(
+    connection: Connection, experiment: ExperimentRecord, warnings: list[ExperimentWarning]
+) -> list[str]:
+    codes = {warning.code for warning in warnings}
+    if experiment.decisions.model_in_use != "linear":
+        codes.discard("poor_fit")
+    changes = select(events.c.data["caveat"].as_string()).where(
+        events.c.experiment_id == experiment.id, events.c.type == "changed"
+    )
+    codes.update(connection.scalars(changes))
+    return [code for code in CAVEATS if code in codes]

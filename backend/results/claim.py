@@ -1,0 +1,99 @@
+"""The words of a stored claim. Every surface shows these, and none words a result itself."""
+
+from backend.results.numbers import confidence, number, tolerance
+from backend.results.schemas import Remark, Result
+from backend.schemas.base import as_time
+from backend.storage.records import Claim, ExperimentSettings
+
+WHY_UNCERTIFIED = {
+    "budget": "it reached its budget of suggestions",
+    "deadline": "it reached its deadline",
+    "stopped": "it was stopped",
+    "withdrawn": "a withdrawal ended it",
+    "no_rewards": "not one reward was counted, or every one was 0",
+}
+LINEAR_CONDITION = "This result holds only if rewards are linear in the arms' features."
+_ASSUMPTIONS = {
+    "linear": LINEAR_CONDITION,
+    "sigma": "Noise is normal, or lighter-tailed, with a deviation of at most {sigma}.",
+    "missing_dropped": "Visitors who sent no reward were left out.",
+    "clipped": "Any reward above {cap} counted as {cap}.",
+    "arms_withdrawn": "It covers only the arms that were not withdrawn.",
+}
+# Signs that an assumption has failed: for the summary, and in full. Most are warnings' codes.
+CAVEATS = {
+    "poor_fit": (
+        "the features do not fit the rewards",
+        "The data show that rewards are not linear in the features.",
+    ),
+    "noise_above_sigma": (
+        "rewards varied more than was declared",
+        "Rewards varied more than the declared sigma, so the stated confidence does not hold.",
+    ),
+    "late_rewards": (
+        "many rewards came too late",
+        "Many rewards came too late to count, so this is the best arm only within the reward "
+        "window.",
+    ),
+    "few_rewards": (
+        "hardly any rewards arrived",
+        "Hardly any rewards arrived, so this holds only if none went astray.",
+    ),
+    "rewards_rejected": (
+        "some rewards were refused",
+        "Some webhook rewards were refused, so this holds only for those counted.",
+    ),
+    "payload_changed": (
+        "a payload was changed",
+        "An arm's payload was changed after visitors had seen it, so its rewards are not all for "
+        "what it shows now.",
+    ),
+}
+
+
+def word_result(claim: Claim, settings: ExperimentSettings) -> Result:
+    facts = {"sigma": number(settings.sigma or 0), "cap": number(settings.reward_max or 0, 12)}
+    return Result(
+        certified=bool(claim.arm_ids),
+        arm_ids=claim.arm_ids,
+        reason=claim.reason,
+        model=claim.model,
+        error_bound=claim.error_bound,
+        epsilon=settings.epsilon,
+        assumptions=[
+            Remark(code=code, detail=_ASSUMPTIONS[code].format(**facts))
+            for code in claim.assumptions
+        ],
+        caveats=[Remark(code=code, detail=CAVEATS[code][1]) for code in claim.caveats],
+        closed_at=as_time(claim.closed_at),
+        summary=_summary(claim, settings),
+    )
+
+
+def condition_of(claim: Claim | None) -> str | None:
+    """What a winner rests on. Wherever the winner is shown, this is shown with it."""
+    if claim is None or not claim.arm_ids:
+        return None
+    linear = [LINEAR_CONDITION] if "linear" in claim.assumptions else []
+    return " ".join(linear + [CAVEATS[code][1] for code in claim.caveats]) or None
+
+
+def best(epsilon: float, reward_type: str) -> str:
+    within = tolerance(epsilon, is_rate=reward_type == "binary")
+    return f"within {within} of the best" if epsilon else "the best"
+
+
+def _summary(claim: Claim, settings: ExperimentSettings) -> str:
+    if not claim.arm_ids:
+        return f"Closed with no winner: {WHY_UNCERTIFIED[claim.reason]}."
+    name = claim.arm_names[0]
+    if claim.caveats:
+        doubts = "; ".join(CAVEATS[code][0] for code in claim.caveats)
+        return f"{name} came out ahead, but the result is in doubt: {doubts}."
+    rank = best(settings.epsilon, settings.reward_type)
+    if claim.reason == "identical_features" and not settings.epsilon:
+        rank = "tied for the best"
+    if "arms_withdrawn" in claim.assumptions:
+        rank += " of the arms not withdrawn"
+    linear = ", if rewards are linear in the features" if "linear" in claim.assumptions else ""
+    return f"{name} is {rank}, with {confidence(claim.error_bound)} confidence{linear}."

@@ -1,0 +1,23 @@
+"""Numbers as a result states them."""
+
+from decimal import ROUND_DOWN, Decimal
+
+MINUS = "−"
+
+
+def number(value: float, digits: int = 6) -> str:
+    return f"{value + 0.0:,.{digits}g}".replace("-", MINUS)
+
+
+def confidence(error_bound: float) -> str:
+    """Rounded down, so that it never claims more than the bound."""
+    bound = Decimal(f"{min(max(error_bound, 1e-10), 1):.12g}")
+    percent = (100 * (1 - bound)).quantize(Decimal(10) ** min(bound.adjusted(), -1), ROUND_DOWN)
+    return f"{percent.normalize():f}%"
+
+
+def tolerance(epsilon: float, is_rate: bool) -> str:
+    if not is_rate:
+        return number(epsilon, 12)
+    points = number(100 * epsilon, 12)
+    return f"{points} percentage point{'' if points == '1' else 's'}"

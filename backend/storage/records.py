@@ -1,0 +1,174 @@
+"""An experiment's row, as frozen records. A field is the column of the same name."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cache
+from operator import attrgetter
+from typing import Any, TypeVar, cast
+
+from pydantic import BaseModel
+
+from backend.schemas.terms import (
+    AlgorithmName,
+    ClosedReason,
+    Missing,
+    ModelInUse,
+    ModelName,
+    RewardType,
+    Status,
+)
+from backend.storage.bulk import AnyRow
+from linbai.arrays import IntArray
+from linbai.rewards import Binary, Bounded, Gaussian, RewardModel
+
+Counted = TypeVar("Counted", int, IntArray)
+Kind = TypeVar("Kind")
+
+
+@dataclass(frozen=True)
+class ExperimentSettings:
+    """What the experimenter chose. An arm is its position."""
+
+    name: str
+    slug: str
+    reward_type: RewardType
+    reward_min: float | None
+    reward_max: float | None
+    sigma: float | None
+    clip: bool
+    missing: Missing
+    window_seconds: float
+    delta: float
+    epsilon: float
+    algorithm: AlgorithmName
+    method_version: int
+    model: ModelName
+    alpha: float | None
+    sticky: bool
+    control: int | None
+    seed: int
+    max_suggestions: int | None
+    ends_at: float | None
+    arms_total: int
+
+    @property
+    def reward(self) -> RewardModel:
+        if self.reward_min is not None and self.reward_max is not None:
+            return Bounded(self.reward_min, self.reward_max)
+        return Binary() if self.sigma is None else Gaussian(self.sigma)
+
+    @property
+    def unrewarded(self) -> float | None:
+        """The observation that an expired suggestion gives, if any."""
+        return 0.0 if self.missing == "zero" else None
+
+    def observations(self, rewarded: Counted, expired: Counted) -> Counted:
+        return rewarded if self.unrewarded is None else rewarded + expired
+
+    def limit_reached(self, issued: int, now: float) -> ClosedReason | None:
+        """Why no more suggestions may be issued."""
+        if self.max_suggestions is not None and issued >= self.max_suggestions:
+            return "budget"
+        return "deadline" if self.ends_at is not None and now >= self.ends_at else None
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """What steps and people have decided."""
+
+    status: Status
+    leader: int | None
+    default_arm: int
+    model_in_use: ModelInUse
+    arms_active: int
+    arms_withdrawn: int
+    error_bound: float
+    settled_phases: int
+    warnings: list[dict[str, str]]
+    forecast: dict[str, float] | None
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What traffic has done."""
+
+    issued: int
+    rewarded: int
+    expired: int
+    late: int
+    unmatched: int
+    rejection: str | None
+    last_issued_at: float | None
+    phase: int
+    phase_stop: int
+
+    @property
+    def resolved(self) -> int:
+        return self.rewarded + self.expired
+
+
+@dataclass(frozen=True)
+class Work:
+    """How far the worker has come."""
+
+    stepped: int
+    due_at: float | None
+    failures: int
+    retry_at: float | None
+
+
+class Claim(BaseModel, frozen=True):
+    """The facts of a close, as JSON in `result`. `backend.results.claim` words them."""
+
+    reason: ClosedReason
+    closed_at: float
+    arm_ids: list[str]  # the winner, if one is certified
+    arm_names: list[str]
+    model: ModelInUse
+    error_bound: float
+    assumptions: list[str]
+    caveats: list[str]
+
+
+@dataclass(frozen=True)
+class ExperimentRecord:
+    id: int
+    public_id: str
+    created_at: float
+    dimension: int
+    version: int
+    settings: ExperimentSettings
+    decisions: Decisions
+    progress: Progress
+    work: Work
+    result: Claim | None
+
+    @classmethod
+    def of(cls, row: AnyRow) -> "ExperimentRecord":
+        return cls(
+            row.id,
+            row.public_id,
+            row.created_at,
+            row.dimension,
+            row.version,
+            part_of(ExperimentSettings, row),
+            part_of(Decisions, row),
+            part_of(Progress, row),
+            part_of(Work, row),
+            row.result and Claim.model_validate(row.result),
+        )
+
+    def limit_reached(self, now: float) -> ClosedReason | None:
+        return self.settings.limit_reached(self.progress.issued, now)
+
+    def due_now(self, now: float) -> Work:
+        """With fresh work to do. Older work keeps its age, which shows the worker's lag."""
+        return replace(self.work, due_at=min(self.work.due_at or now, now))
+
+
+@cache
+def columns_of(kind: Any) -> tuple[str, ...]:
+    return tuple(field.name for field in fields(kind))
+
+
+def part_of(kind: type[Kind], row: AnyRow) -> Kind:
+    return kind(*attrgetter(*columns_of(cast(type, kind)))(row))
