@@ -16,6 +16,7 @@ import numpy as np
 from tests.support.api import RATING, LocalApi
 from tests.support.postgres import Postgres
 from tests.support.programs import find_program
+from tests.support.senders import Sender
 
 FROZEN = Path(__file__).with_name("frozen")
 FEATURES = {"a": [1, 0, 0], "b": [1, 1, 0], "c": [1, 0, 1], "d": [1, 1, 1], "e": [1, 0.5, 2]}
@@ -59,9 +60,42 @@ def fill(database_url):
             assert api.experiment(slug)["status"] == "running"
             held["export"] = api.export(slug)
             held["state"] = api.ok("GET", f"/experiments/{slug}/state")
-        with api.service.database.read() as connection:
-            revision = connection.exec_driver_sql("SELECT * FROM alembic_version").scalar()
-        return revision, kept | {"now": api.now}
+        return revision_of(api), kept | {"now": api.now}
+
+
+def fill_closed(database_url):
+    """Closed experiments, named for how they ended or for what casts doubt on them."""
+    orders, value_of = RATING | {"missing": "zero", "window_seconds": 60}, {"a": 9, "b": 1, "c": 1}
+    with closing(LocalApi(database_url)) as api:
+        for slug in ("sound", "late-after", "refused", "corrected", "budget", "stopped"):
+            api.create(slug=slug, reward=orders, max_suggestions=10 if slug == "budget" else None)
+        for slug in ("refused", "corrected"):
+            address, sender = (
+                {"suggestion_id": api.suggest(slug)["id"]},
+                Sender(api, slug, "standard"),
+            )
+            sender.send(address | {"value": 11})
+            if slug == "corrected":
+                sender.send(address | {"value": 10})
+        api.step(after=61)
+        for slug in ("sound", "refused", "corrected", "budget"):
+            api.play(slug, value_of.get)
+        api.act("stopped", "stop")
+        shown = api.suggest_many("late-after", 1000)
+        api.reward_many(shown[:500], value_of.get)
+        api.step()
+        api.step(after=61)
+        api.reward_many(shown[500:], value_of.get)
+        api.create(slug="zeros", reward={"type": "binary"}, epsilon=0.2)
+        api.play("zeros", lambda arm: 0)
+        closed = {one["slug"]: one for one in api.ok("GET", "/experiments")["items"]}
+        assert all(one["status"] == "closed" for one in closed.values())
+        return f"{revision_of(api)}.closed", {"experiments": closed, "now": api.now}
+
+
+def revision_of(api):
+    with api.service.database.read() as connection:
+        return connection.exec_driver_sql("SELECT * FROM alembic_version").scalar()
 
 
 def save(engine, revision, kept, sql):
@@ -70,7 +104,7 @@ def save(engine, revision, kept, sql):
         file.write(gzip.compress(json.dumps(kept | {"sql": sql}).encode(), mtime=0))
 
 
-def main():
+def freeze(fill):
     with tempfile.TemporaryDirectory() as folder:
         revision, kept = fill(f"sqlite:///{folder}/frozen.sqlite3")
         with closing(sqlite3.connect(f"{folder}/frozen.sqlite3")) as connection:
@@ -87,4 +121,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    freeze(fill)
+    freeze(fill_closed)

@@ -41,3 +41,32 @@ def test_a_released_database_opens_whole_and_its_experiments_go_on(revision, emp
             assert site.reward(held["pending"], 6)["status"] == "accepted"
             assert api.play(slug, rater(2), batch=500)["winner"] == BEST
             assert verify(api.service, slug).agrees
+
+
+@pytest.mark.parametrize("revision", REVISIONS)
+def test_closed_experiments_keep_their_results(revision, empty_database_url):
+    kept = thaw(f"{revision}.closed", empty_database_url)
+    with closing(LocalApi(empty_database_url)) as api:
+        api.now = kept["now"]
+        api.step()
+        found = {}
+        for slug, before in kept["experiments"].items():
+            after = api.experiment(slug)
+            assert all(after[name] == before[name] for name in ("closed_at", "counts", "leader"))
+            assert verify(api.service, slug).differences == []
+            result = after["result"]
+            found[slug] = (
+                result["reason"],
+                result["arm_ids"],
+                [c["code"] for c in result["caveats"]],
+            )
+    won = ("single_survivor", ["a"])
+    assert found == {
+        "sound": (*won, []),
+        "late-after": (*won, []),
+        "refused": (*won, ["rewards_rejected"]),
+        "corrected": (*won, []),
+        "budget": ("budget", [], []),
+        "stopped": ("stopped", [], []),
+        "zeros": ("no_rewards", [], []),
+    }
