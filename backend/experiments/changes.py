@@ -66,21 +66,24 @@ def _change(
         after.setdefault("arms", {})[arm.arm_id] = new
         # After the close, only the arm that is served can become another thing than was tried.
         matters = experiment.result is None or arm.position == experiment.decisions.default_arm
-        if "payload" in new and experiment.progress.issued and matters:
+        if (
+            "payload" in new
+            and experiment.progress.issued
+            and matters
+            and arm.status != "withdrawn"
+        ):
             caveat = {"caveat": "payload_changed"}
     experiment = decide(
         connection, experiment, replace(experiment.settings, **sent), experiment.due_now(now)
     )
-    if caveat and (claim := experiment.result) and "payload_changed" not in claim.caveats:
-        decide(
-            connection,
-            experiment,
-            claim.model_copy(update={"caveats": [*claim.caveats, "payload_changed"]}),
-        )
     if after:
         record_event(
             connection, experiment.id, now, "changed", before=before, after=after, **caveat
         )
+    if caveat and (claim := experiment.result) and "payload_changed" not in claim.caveats:
+        caveats = [*claim.caveats, "payload_changed"]
+        decide(connection, experiment, claim.model_copy(update={"caveats": caveats}))
+        record_event(connection, experiment.id, now, "closed", reason=claim.reason)
 
 
 def _change_arms(
@@ -89,7 +92,9 @@ def _change_arms(
     """Each arm that now differs, with its values before and after."""
     by = ("experiment_id", "arm_id")
     wanted = {(experiment.id, change.id) for change in changes}
-    rows = bulk.fetch(connection, arms, ("arm_id", "position", "name", "payload"), by, wanted)
+    rows = bulk.fetch(
+        connection, arms, ("arm_id", "position", "name", "payload", "status"), by, wanted
+    )
     known, sent = {row.arm_id: row for row in rows}, defaultdict[str, Values](dict)
     for index, change in enumerate(changes):
         if change.id not in known:

@@ -182,6 +182,9 @@ class _Audit:
         else:
             winners = [arm_ids(self._connection, experiment.id)[winner]]
         self._expect(winners == (claim.arm_ids if claim else []), "the winner")
+        if claim and winners:
+            stated = (claim.model, claim.error_bound)
+            self._expect(stated == (standing.model_in_use, standing.error_bound), "the result")
         self._check_state(algorithm, state)
 
     def _check_state(self, algorithm: Algorithm[Any], replayed: Any) -> None:

@@ -45,8 +45,8 @@ CAVEATS = {
     ),
     "payload_changed": (
         "a payload was changed",
-        "An arm's payload was changed after visitors had seen it, so its rewards are not all for "
-        "what it shows now.",
+        "An arm's payload was changed after the first visitor came, so the evidence may not be "
+        "about what it shows now.",
     ),
 }
 

@@ -42,6 +42,7 @@ _USERS = select(suggestions.c.user_id).where(
     text(IS_STICKY),
 )
 _ADDRESS = ("experiment", "suggestion_id", "user_id")
+_MADE_GOOD = ("accepted", "duplicate", "skipped", "ignored")  # a refused event, sent again
 _MAX_ALIASES = 10
 _PLAIN_LABEL = re.compile(r"[\w ./:-]{1,100}")
 _DETAILS = {
@@ -59,7 +60,8 @@ def receive(
     source, now = _find(service, source_id), service.clock()
     scheme = SCHEMES[source.scheme]
     scheme.check(SignedRequest(headers, body, now), valid_secrets(source, now))
-    noted = Particulars()
+    # What cannot be read may have been a reward, until the mapping says otherwise.
+    noted = Particulars(is_reward=True, event_id=_plain(scheme.labels(headers, {})[0]))
     try:
         event = mapping.parse_event(body)
         noted.event_id, noted.event_type = map(_plain, scheme.labels(headers, event))
@@ -137,11 +139,12 @@ def _account_for(
         return  # deleted meanwhile
     log_delivery(transaction.connection, source.id, transaction.now, noted, result)
     by_event = f"event {noted.event_id}"
+    has_winner = experiment.result and experiment.result["arm_ids"]
     if result.status == "unmatched":
         transaction.record_unmatched(experiment)
-    elif result.status == "accepted" and noted.event_id and experiment.rejection is not None:
-        rejections.clear(transaction.connection, experiment, [by_event])
-    elif result.status == "rejected" and noted.is_reward:
+    elif result.status in _MADE_GOOD and noted.event_id and experiment.rejection is not None:
+        rejections.clear(transaction.connection, experiment, [by_event], transaction.now)
+    elif result.status == "rejected" and noted.is_reward and not has_winner:
         key = _suggestion_at_stake(transaction, noted.address, unknown=by_event)
         if key is not None:
             transaction.record_rejection(experiment, key, str(result.detail))

@@ -2,6 +2,7 @@
 
 from sqlalchemy import Connection, delete, insert, select, update
 
+from backend.experiments.events import record_event
 from backend.storage.tables import experiments, rejections
 from backend.traffic.rows import LockedExperiment
 
@@ -14,17 +15,21 @@ def add(connection: Connection, experiment: LockedExperiment, key: str, detail: 
     experiment.rejection = detail
 
 
-def clear(connection: Connection, experiment: LockedExperiment, keys: list[str]) -> None:
+def clear(
+    connection: Connection, experiment: LockedExperiment, keys: list[str], now: float
+) -> None:
     """The last one takes the result's caveat with it: a pending reward was in no evidence."""
     if not _forget(connection, experiment, keys):
         return
     left = select(rejections.c.detail).where(rejections.c.experiment_id == experiment.id)
     experiment.rejection = connection.scalar(left.order_by(rejections.c.id.desc()).limit(1))
-    if experiment.rejection is None and (claim := experiment.result):
-        claim["caveats"] = [code for code in claim["caveats"] if code != "rewards_rejected"]
+    claim = experiment.result
+    if experiment.rejection is None and claim and "rewards_rejected" in claim["caveats"]:
+        claim["caveats"].remove("rewards_rejected")
         connection.execute(
             update(experiments).where(experiments.c.id == experiment.id).values(result=claim)
         )
+        record_event(connection, experiment.id, now, "closed", reason=claim["reason"])
 
 
 def _forget(connection: Connection, experiment: LockedExperiment, keys: list[str]) -> int:

@@ -163,7 +163,7 @@ class Transaction:
                 accepted = [
                     str(entry.sequence) for entry, _ in observed if entry.status == "rewarded"
                 ]
-                rejections.clear(connection, experiment, accepted)
+                rejections.clear(connection, experiment, accepted, self.now)
         resolved = [(count, *key) for key, count in self._resolved.items()]
         bulk.increase(connection, phases, ("resolved",), ("experiment_id", "number"), resolved)
         counts = [(*sums.values(), *key) for key, sums in self._arm_counts.items()]

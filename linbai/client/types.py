@@ -29,7 +29,6 @@ class Settings(TypedDict, total=False):
     delta: float
     epsilon: float
     algorithm: str
-    method_version: int
     model: str
     alpha: float
     sticky: bool

@@ -20,13 +20,17 @@ _AT_THE_CLOSE = sa.text(
     "SELECT count(*) FILTER (WHERE status = 'rewarded' AND rewarded_at <= :at),"
     " count(*) FILTER (WHERE status = 'late' AND rewarded_at <= :at),"
     " count(*) FILTER (WHERE status IN ('expired', 'late') AND expires_at < :at),"
-    " count(*) FILTER (WHERE status = 'rewarded' AND value <> 0)"
+    " count(*) FILTER (WHERE status = 'rewarded' AND value <> 0 AND rewarded_at <= :at)"
     " FROM suggestions WHERE experiment_id = :id"
 )
 _REFUSED = sa.text(
     "SELECT d.* FROM deliveries d JOIN sources s ON s.id = d.source_id"
     " WHERE s.experiment_id = :id AND d.status = 'rejected'"
     " AND (d.value IS NOT NULL OR substr(d.detail, 1, 5) = 'value') ORDER BY d.id"
+)
+_WAS_AT_STAKE = (
+    "SELECT 1 FROM suggestions WHERE experiment_id = :id AND sequence = :n"
+    " AND status <> 'rewarded' AND expires_at >= :at"
 )
 
 
@@ -48,43 +52,36 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_rejections"),
         sa.UniqueConstraint("experiment_id", "key", name="uq_rejections_experiment_id_key"),
     )
-    for row in (
-        op.get_bind().execute(sa.text("SELECT * FROM experiments").columns(warnings=sa.JSON)).all()
-    ):
-        refused = _refused(row.id)
-        op.bulk_insert(
-            rejections,
-            [
-                {"experiment_id": row.id, "key": key, "detail": one.detail}
-                for key, one in refused.items()
-            ],
-        )
-        warnings = [one for one in row.warnings if one["code"] != "rewards_rejected"]
+    stored = sa.text("SELECT * FROM experiments").columns(warnings=sa.JSON)
+    for row in op.get_bind().execute(stored).all():
+        refused = _refused(row)
+        rows = [{"experiment_id": row.id, "key": k, "detail": d} for k, d in refused.items()]
+        op.bulk_insert(rejections, rows)
         values = {
-            "warnings": warnings,
-            "rejection": next((one.detail for one in reversed(refused.values())), None),
+            "warnings": [one for one in row.warnings if one["code"] != "rewards_rejected"],
+            "rejection": next(reversed(refused.values()), None),
         }
         if row.closed_reason is not None:
-            values["result"] = _claim(row, any(one.at <= row.closed_at for one in refused.values()))
+            values["result"] = _claim(row, bool(refused))
         op.execute(_EXPERIMENTS.update().where(_EXPERIMENTS.c.id == row.id).values(values))
     for column in ("winner", "closed_reason", "closed_at"):
         op.drop_column("experiments", column)
 
 
-def _refused(experiment_id: int) -> dict[str, Any]:
-    """The logged refusals, but for those whose suggestion has had a reward since."""
-    rewarded = (
-        "SELECT 1 FROM suggestions"
-        " WHERE experiment_id = :id AND sequence = :n AND status = 'rewarded'"
-    )
-    found = {}
-    for one in op.get_bind().execute(_REFUSED, {"id": experiment_id}).all():
+def _refused(row: Any) -> dict[str, str]:
+    """Why each reward was refused that could have counted, and has not been accepted since."""
+    logged, found = op.get_bind().execute(_REFUSED, {"id": row.id}).all(), {}
+    if not logged and any(one["code"] == "rewards_rejected" for one in row.warnings):
+        return {"event None": "its source's log is gone"}
+    for one in logged:
+        if row.closed_at is not None and one.at > row.closed_at:
+            continue
         if one.suggestion_id is None:
-            found[f"event {one.event_id}"] = one
-        elif not _scalar(
-            rewarded, id=experiment_id, n=(n := int(one.suggestion_id.split("_")[2], 16))
-        ):
-            found[str(n)] = one
+            found[f"event {one.event_id}"] = one.detail
+            continue
+        sequence = int(one.suggestion_id.split("_")[2], 16)
+        if _scalar(_WAS_AT_STAKE, id=row.id, n=sequence, at=one.at):
+            found[str(sequence)] = one.detail
     return found
 
 

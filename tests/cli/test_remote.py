@@ -130,12 +130,13 @@ def test_status_shows_progress_and_claims_nothing(linbai, server):
 @pytest.mark.parametrize("model", ["linear", "direct"])
 def test_a_linear_win_is_never_shown_without_its_condition(linbai, server, model):
     slug = server.api.create(LINE, model=model)
-    server.api.play(slug, lambda arm_id: 2 * "abcdef".index(arm_id))
+    summary = server.api.play(slug, lambda arm_id: 2 * "abcdef".index(arm_id))["result"]["summary"]
+    assert summary.startswith("f is the best, with 95% confidence")
     for output in (linbai("status", slug).stdout, linbai("status", slug, "--watch").stdout):
-        assert "Winner: f is the best arm" in output
+        assert summary in output
         assert ("only if rewards are linear" in output) == (model == "linear")
     (row,) = [row for row in rows_of(linbai("status").stdout) if row.startswith(f"{slug} ")]
-    assert "f won" in row
+    assert summary in row
     assert ("if rewards are linear" in row) == (model == "linear")
 
 
@@ -144,14 +145,14 @@ def test_a_win_in_doubt_says_so_in_the_list_too(linbai, server):
     noise = cycle([-9, 9, 0])
     server.api.play(slug, lambda arm_id: next(noise) + "ab".index(arm_id))
     (row,) = [row for row in rows_of(linbai("status").stdout) if row.startswith(f"{slug} ")]
-    assert " won" in row
-    assert "the stated confidence does not hold" in row
+    assert "in doubt: rewards varied more than was declared" in row
+    assert "confidence" not in row
 
 
 def test_a_win_within_a_tolerance_says_so(linbai, server):
     slug = server.api.create("ab", epsilon=2)
     server.api.play(slug, lambda arm_id: 5)
-    assert "is within 2 of the best arm" in linbai("status", slug).stdout
+    assert "is within 2 of the best, with" in linbai("status", slug).stdout
 
 
 def test_an_uncertified_close_does_not_look_like_a_win(linbai, server):
@@ -160,9 +161,9 @@ def test_an_uncertified_close_does_not_look_like_a_win(linbai, server):
     server.api.act(slug, "stop")
     output = linbai("status", slug, "--watch", code=5).stdout
     assert "Closed with no winner: it was stopped" in output
-    assert "Winner" not in output
+    assert "is the best" not in output
     (row,) = [row for row in rows_of(linbai("status").stdout) if row.startswith(f"{slug} ")]
-    assert row.endswith("no winner (stopped)")
+    assert "Closed with no winner: it was stopped" in row
 
 
 def test_watch_follows_an_experiment_through_an_outage_to_its_close(server, relay):

@@ -9,7 +9,8 @@ CLICKS = {"type": "binary", "window_seconds": 60}
 
 
 def run_until_closed(api, slug, on_time=lambda _: None, late=lambda _: None):
-    while api.experiment(slug)["status"] == "running":
+    while (experiment := api.experiment(slug))["status"] == "running":
+        assert experiment["counts"]["issued"] < 20_000
         shown = api.suggest_many(slug, 200)
         api.reward_many(shown, on_time)
         api.now += 61
@@ -115,7 +116,7 @@ def test_what_happens_after_the_close_does_not_touch_the_claim(api):
     )
     api.step()
     after = api.experiment(slug)
-    assert after["counts"]["late"] == 200
+    assert after["counts"]["late"] == sum(one["arm"]["id"] != "a" for one in shown) > 100
     assert (after["result"], after["condition"], after["warnings"]) == (result, None, [])
 
 
@@ -128,7 +129,7 @@ def test_rewards_that_are_all_zero_certify_nothing(api, missing):
 
 
 def test_linear_twins_with_no_reward_are_not_certified(api):
-    slug = api.create([{"id": arm, "features": [1, 2]} for arm in "ab"], model="linear")
+    slug = api.create([{"id": arm, "features": [1, 2]} for arm in "ab"], CLICKS, model="linear")
     closed = run_until_closed(api, slug)
     assert (closed["closed_reason"], closed["certified"]) == ("no_rewards", False)
 

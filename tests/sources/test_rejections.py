@@ -57,6 +57,7 @@ def test_the_doubt_goes_with_the_last_correction_even_after_the_close(api, shop)
     api.reward(first, 20)
     assert caveats(api, slug) == ["rewards_rejected"]
     api.reward(second, 20)
+    assert api.items(slug, "events")[-1]["data"]["result"] == api.experiment(slug)["result"]
     assert (caveats(api, slug), api.warnings(slug)) == ([], {})
 
 
@@ -72,3 +73,23 @@ def test_a_refusal_of_what_could_not_have_counted_casts_no_doubt(api, shop):
     for suggestion_id in (suggestion["id"], "cart_17"):
         assert sender.send({"suggestion_id": suggestion_id, "value": "x"})["status"] == "rejected"
     assert api.warnings(slug) == {}
+
+
+@pytest.mark.parametrize(
+    "mapping", [{"value": "multiply(value, `0.01`)"}, {"when": "starts_with(kind, 'order')"}]
+)
+def test_an_event_that_the_mapping_cannot_read_casts_doubt(api, mapping):
+    slug = api.create(reward=ORDERS)
+    sender = Sender(api, slug, "standard", mapping=mapping)
+    event = {"suggestion_id": api.suggest(slug)["id"], "value": "1995"}
+    assert sender.send(event)["status"] == "rejected"
+    assert "rewards_rejected" in api.warnings(slug)
+
+
+def test_a_refusal_after_a_win_casts_no_doubt(api, shop):
+    slug, sender = shop
+    *early, pending = api.suggest_many(slug, 500)
+    api.reward_many(early, VALUE_OF)
+    api.step()
+    assert sender.send({"suggestion_id": pending["id"], "value": 21})["status"] == "rejected"
+    assert (caveats(api, slug), api.warnings(slug)) == ([], {})

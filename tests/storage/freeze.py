@@ -67,9 +67,17 @@ def fill_closed(database_url):
     """Closed experiments, named for how they ended or for what casts doubt on them."""
     orders, value_of = RATING | {"missing": "zero", "window_seconds": 60}, {"a": 9, "b": 1, "c": 1}
     with closing(LocalApi(database_url)) as api:
-        for slug in ("sound", "late-after", "refused", "corrected", "budget", "stopped"):
+        for slug in (
+            "sound",
+            "late-after",
+            "refused",
+            "corrected",
+            "unlogged",
+            "budget",
+            "stopped",
+        ):
             api.create(slug=slug, reward=orders, max_suggestions=10 if slug == "budget" else None)
-        for slug in ("refused", "corrected"):
+        for slug in ("refused", "corrected", "unlogged"):
             address, sender = (
                 {"suggestion_id": api.suggest(slug)["id"]},
                 Sender(api, slug, "standard"),
@@ -78,7 +86,7 @@ def fill_closed(database_url):
             if slug == "corrected":
                 sender.send(address | {"value": 10})
         api.step(after=61)
-        for slug in ("sound", "refused", "corrected", "budget"):
+        for slug in ("sound", "refused", "corrected", "unlogged", "budget"):
             api.play(slug, value_of.get)
         api.act("stopped", "stop")
         shown = api.suggest_many("late-after", 1000)
@@ -87,7 +95,15 @@ def fill_closed(database_url):
         api.step(after=61)
         api.reward_many(shown[500:], value_of.get)
         api.create(slug="zeros", reward={"type": "binary"}, epsilon=0.2)
-        api.play("zeros", lambda arm: 0)
+        *zeros, last = api.suggest_many("zeros", 1000)
+        api.reward_many(zeros, lambda arm: 0)
+        api.step()
+        api.step(after=1)
+        api.reward(last, 1)
+        api.step()
+        api.ok(
+            "DELETE", f"/experiments/unlogged/sources/{api.items('unlogged', 'sources')[0]['id']}"
+        )
         closed = {one["slug"]: one for one in api.ok("GET", "/experiments")["items"]}
         assert all(one["status"] == "closed" for one in closed.values())
         return f"{revision_of(api)}.closed", {"experiments": closed, "now": api.now}

@@ -65,6 +65,7 @@ def test_closed_experiments_keep_their_results(revision, empty_database_url):
         "sound": (*won, []),
         "late-after": (*won, []),
         "refused": (*won, ["rewards_rejected"]),
+        "unlogged": (*won, ["rewards_rejected"]),
         "corrected": (*won, []),
         "budget": ("budget", [], []),
         "stopped": ("stopped", [], []),

@@ -9,7 +9,7 @@ from backend.results.schemas import Experiment
 from backend.web.dashboard.formats import plural
 
 _GROUNDS = {
-    "single_survivor": "No other arm is left in the running.",
+    "single_survivor": "Every other arm is discarded.",
     "within_epsilon": "Another arm may be better, but by less than that.",
     "identical_features": "The other arms left have the same features, so they tie with it.",
 }
