@@ -120,9 +120,8 @@ def print_json(value: object, *, one_line: bool = False) -> None:
 
 def verdict(experiment: Experiment) -> str:
     """Where an experiment stands, in words that claim no more than was shown."""
-
     if result := experiment["result"]:
-        return plain(result["summary"])
+        return ("Winner: " if result["certified"] else "") + plain(result["summary"])
     name = experiment["leader_name"]
     lead = f"{plain(name)} leads, which may change." if name else "No arm leads."
     return f"{experiment['status'].capitalize()}, with no result yet. {lead}"

@@ -133,7 +133,7 @@ def test_a_linear_win_is_never_shown_without_its_condition(linbai, server, model
     summary = server.api.play(slug, lambda arm_id: 2 * "abcdef".index(arm_id))["result"]["summary"]
     assert summary.startswith("f is the best, with 95% confidence")
     for output in (linbai("status", slug).stdout, linbai("status", slug, "--watch").stdout):
-        assert summary in output
+        assert f"Winner: {summary}" in output
         assert ("only if rewards are linear" in output) == (model == "linear")
     (row,) = [row for row in rows_of(linbai("status").stdout) if row.startswith(f"{slug} ")]
     assert summary in row
@@ -161,7 +161,7 @@ def test_an_uncertified_close_does_not_look_like_a_win(linbai, server):
     server.api.act(slug, "stop")
     output = linbai("status", slug, "--watch", code=5).stdout
     assert "Closed with no winner: it was stopped" in output
-    assert "is the best" not in output
+    assert "Winner" not in output
     (row,) = [row for row in rows_of(linbai("status").stdout) if row.startswith(f"{slug} ")]
     assert "Closed with no winner: it was stopped" in row
 
