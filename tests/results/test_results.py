@@ -7,6 +7,7 @@ from sqlalchemy import text
 from backend.learning.verification import verify
 from backend.results.export import export_csv
 from backend.storage.arrays import pack
+from backend.storage.records import Claim
 from tests.support.api import RATING
 from tests.support.processes import run_linbai
 
@@ -85,6 +86,18 @@ def test_arms_show_estimates_and_lift_over_the_control(api):
     assert [p["eliminated"] for p in api.items(slug, "phases") if p["eliminated"]] == [["c"]]
 
 
+FORGED = Claim(
+    reason="single_survivor",
+    closed_at=0,
+    arm_ids=["b"],
+    arm_names=["b"],
+    model="direct",
+    error_bound=0.05,
+    assumptions=[],
+    caveats=[],
+)
+
+
 @pytest.mark.parametrize(
     ("damage", "noticed"),
     [
@@ -92,7 +105,7 @@ def test_arms_show_estimates_and_lift_over_the_control(api):
         ("DELETE FROM suggestions WHERE sequence = 239", "counts.issued"),
         ("UPDATE moments SET arrays = :arrays", "A"),
         ("UPDATE arms SET status = 'eliminated'", "the active arms"),
-        ("UPDATE experiments SET winner = 1", "the winner"),
+        (f"UPDATE experiments SET result = '{FORGED.model_dump_json(indent=1)}'", "the winner"),
     ],
 )
 def test_verify_notices_damage(api, damage, noticed):

@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from backend.experiments import lifecycle
+from backend.experiments.events import record_event
 from backend.results.claim import LINEAR_CONDITION
 from backend.subscriptions import outbox
 from backend.subscriptions.sending import Attempt, send
@@ -127,13 +127,13 @@ def test_a_subscription_gets_the_kinds_that_it_asked_for(api, start_receiver):
 
 
 def test_a_change_that_is_rolled_back_sends_nothing(api, start_receiver, monkeypatch):
-    subscriber, record_event = Subscriber(api, start_receiver()), lifecycle.record_event
+    subscriber = Subscriber(api, start_receiver())
 
     def record_then_fail(*arguments, **data):
         record_event(*arguments, **data)
         raise RuntimeError
 
-    monkeypatch.setattr(lifecycle, "record_event", record_then_fail)
+    monkeypatch.setattr("backend.experiments.closing.record_event", record_then_fail)
     assert api.post(f"/experiments/{api.create()}/stop").status_code == 500
     assert subscriber.log() == []
 

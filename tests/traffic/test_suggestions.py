@@ -94,7 +94,7 @@ def test_withdrawing_a_contender_brings_back_the_arms_that_it_beat(api):
     api.act(slug, "withdrawals", arm_id="b")
     closed = api.play(slug, means.get)
     assert (closed["winner"], closed["arms_withdrawn"]) == ("c", 2)
-    assert "the best arm not withdrawn" in verdict(closed)
+    assert "the best of the arms not withdrawn" in verdict(closed)
     assert closed["error_bound"] > closed["delta"]
     assert "evidence_restarted" in api.warnings(slug)
     assert verify(api.service, slug).agrees

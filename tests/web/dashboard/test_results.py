@@ -63,7 +63,8 @@ def test_a_linear_winner_names_its_condition_wherever_it_is_shown(site, admin):
     site.create(SIZED, model="linear")
     condition = site.play("test", by_size())["condition"]
     page = admin.open(RESULTS)
-    assert f"size-5 is the best, with 95% confidence. {condition}" in page.part("verdict")
+    summary = "size-5 is the best, with 95% confidence, if rewards are linear in the features."
+    assert f"{summary} {condition}" in page.part("verdict")
     assert "Winner, if linear" in page.part("leaderboard")
     assert "if rewards are linear in the features" in admin.open("/").text
     assert "Winner, if linear" in admin.open(f"{RESULTS}/connect").text
@@ -73,7 +74,7 @@ def test_a_tolerance_is_named(site, admin):
     site.create(epsilon=1.5)
     site.play("test", ratings({"a": 5, "b": 5, "c": 5}))
     assert "is within 1.5 of the best, with 95% confidence" in admin.open(RESULTS).part("verdict")
-    assert "Within 1.5 of the best" in admin.open("/").text
+    assert "is within 1.5 of the best" in admin.open("/").text
 
 
 def test_a_winner_on_capped_revenue_names_the_cap(site, admin):
@@ -91,7 +92,7 @@ def test_a_withdrawal_lowers_the_confidence_and_narrows_the_claim(site, admin):
     page = admin.open(RESULTS)
     assert "c is the best of the arms not withdrawn, with 90% confidence" in page.part("verdict")
     assert "Withdrew b" in page.part("timeline")
-    assert "90% confidence; withdrawn arms aside" in admin.open("/").text
+    assert "the arms not withdrawn, with 90% confidence" in admin.open("/").text
 
 
 @pytest.mark.parametrize("reason", ["stopped", "budget", "deadline", "withdrawn"])
@@ -108,7 +109,7 @@ def test_an_uncertified_close_never_looks_like_a_win(site, admin, reason):
     site.step()
     experiment, page = site.experiment("test"), admin.open(RESULTS)
     assert experiment["closed_reason"] == reason
-    assert "Closed with no winner." in page.part("verdict")
+    assert f"Closed with no winner: {WHY_UNCERTIFIED[reason]}" in page.part("verdict")
     assert f"Visitors see {experiment['default_arm_id']}." in page.part("verdict")
     assert "confidence" not in page.part("verdict")
     assert not WIN.search(page.html + admin.open("/").html)
@@ -124,7 +125,9 @@ def test_a_result_whose_assumption_failed_is_not_shown_as_a_win(site, admin):
     assert site.play("test", clear(), batch=200)["certified"]
     assert "noise_above_sigma" in site.warnings("test")
     page = admin.open(RESULTS)
-    assert f"the result is in doubt. {site.experiment('test')['condition']}" in page.part("verdict")
+    experiment = site.experiment("test")
+    assert "the result is in doubt" in (summary := experiment["result"]["summary"])
+    assert f"{summary} {experiment['condition']}" in page.part("verdict")
     assert not WIN.search(page.html + admin.open("/").html)
 
 
