@@ -2,9 +2,8 @@
 
 import hashlib
 import hmac
-import secrets
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from cachetools import TTLCache
@@ -12,7 +11,8 @@ from pydantic import SecretStr
 from sqlalchemy import func, insert, select, update
 
 from backend.access.schemas import CreatedKey, Key, NewKey, Role
-from backend.errors import NotFound
+from backend.access.submissions import UNREPEATED, Submission, outdated
+from backend.errors import Conflict, NotFound
 from backend.schemas.base import Page, PageQuery, as_time, optional_time
 from backend.storage.bulk import AnyRow
 from backend.storage.database import Database
@@ -21,6 +21,11 @@ from backend.storage.paging import read_page
 from backend.storage.tables import keys
 
 _REMEMBER_SECONDS = 1  # how long another process may go on taking a revoked key
+_ADMINS = (
+    select(keys.c.public_id)
+    .where(keys.c.role == "admin", keys.c.revoked_at.is_(None))
+    .order_by(keys.c.id)
+)
 
 
 def digest_of(secret: str) -> str:
@@ -60,10 +65,14 @@ class KeyRing:
                     self._recent[digest] = role
         return role
 
-    def create(self, new: NewKey) -> CreatedKey:
-        secret, values = self._generate(new)
+    def create(self, new: NewKey, form: Submission = UNREPEATED) -> CreatedKey:
+        secret, values = self._generate(new, form)
         with self.database.write() as connection:
-            row = connection.execute(insert(keys).values(values).returning(keys)).one()
+            if not form.is_repeat(connection, self.clock()):
+                connection.execute(insert(keys).values(values))
+            row = connection.execute(select(keys).where(keys.c.digest == values["digest"])).one()
+        if row.revoked_at is not None:
+            raise outdated("its key has been revoked")
         return CreatedKey(**_render(row).model_dump(), key=secret)
 
     def create_first_admin(self) -> str | None:
@@ -71,9 +80,8 @@ class KeyRing:
         if self._admin_digest:
             return None
         secret, values = self._generate(NewKey(name="First admin key", role="admin"))
-        usable = select(keys.c.id).where(keys.c.role == "admin", keys.c.revoked_at.is_(None))
         with self.database.write() as connection:
-            if connection.execute(usable.limit(1)).first():
+            if connection.execute(_ADMINS.limit(1)).first():
                 return None
             connection.execute(insert(keys).values(values))
         return secret
@@ -83,6 +91,10 @@ class KeyRing:
             rows, cursor = read_page(connection, select(keys), keys.c.id, query)
         return Page(items=[_render(row) for row in rows], next_cursor=cursor)
 
+    def require_revocable(self, key_id: str) -> None:
+        with self.database.read() as connection:
+            self._require_another_admin(key_id, connection.scalars(_ADMINS).all())
+
     def revoke(self, key_id: str) -> None:
         revoke = (
             update(keys)
@@ -90,15 +102,24 @@ class KeyRing:
             .values(revoked_at=func.coalesce(keys.c.revoked_at, self.clock()))
         )
         with self.database.write() as connection:
+            # Locked, so that two admins cannot revoke each other at once.
+            self._require_another_admin(key_id, connection.scalars(_ADMINS.with_for_update()).all())
             if not is_reference(key_id) or not connection.execute(revoke).rowcount:
                 raise NotFound(f"No key has the id {key_id[:100]!r}.")
         with self._lock:
             self._recent.clear()
 
-    def _generate(self, new: NewKey) -> tuple[str, dict[str, Any]]:
-        secret = f"lb_{new.role}_{secrets.token_hex(24)}"
+    def _require_another_admin(self, key_id: str, admins: Sequence[str]) -> None:
+        if list(admins) == [key_id] and self._admin_digest is None:
+            raise Conflict(
+                "This is the last admin key, and without it nobody could manage this server. "
+                "Create another admin key first."
+            )
+
+    def _generate(self, new: NewKey, form: Submission = UNREPEATED) -> tuple[str, dict[str, Any]]:
+        secret = f"lb_{new.role}_{form.random('secret', 24).hex()}"
         return secret, {
-            "public_id": f"key_{secrets.token_hex(8)}",
+            "public_id": f"key_{form.random('id', 8).hex()}",
             "name": new.name,
             "role": new.role,
             "digest": digest_of(secret),

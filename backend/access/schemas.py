@@ -27,10 +27,17 @@ class CreatedKey(Key):
     key: str = Field(description="Shown only here")
 
 
-_DAY = 86_400
+OVERLAP_SECONDS = 86_400
 
 
 class Rotation(Input):
-    overlap_seconds: Annotated[int, Field(strict=True, ge=0, le=30 * _DAY)] = Field(
-        default=_DAY, description="How long the old secret still works; 0 after a leak"
+    overlap_seconds: Annotated[int, Field(strict=True, ge=0, le=30 * 86_400)] = Field(
+        default=OVERLAP_SECONDS,
+        description="How long old secrets still work; 0 after a leak. When it is left out, "
+        "a source also keeps them until its sender has used the new one",
     )
+
+
+class OldSecrets(BaseModel):
+    old_secret_expires_at: datetime | None
+    can_undo_rotation: bool

@@ -3,27 +3,31 @@
 import base64
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from secrets import token_bytes
 
 from standardwebhooks import Webhook
 
+from backend.access.submissions import UNREPEATED, Submission
 from backend.errors import Invalid
 
 _PREFIX = "whsec_"
 _MIN_KEY_BYTES = 16
 
 
-def new_secret() -> str:
-    return _PREFIX + base64.b64encode(token_bytes(24)).decode()
+def new_secret(form: Submission = UNREPEATED) -> str:
+    return _PREFIX + base64.b64encode(form.random("secret", 24)).decode()
+
+
+def decoded(text: str) -> bytes:
+    """Empty unless it is base64, with or without its padding."""
+    text = text.rstrip("=")
+    try:
+        return base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
+    except ValueError:
+        return b""
 
 
 def require_standard_secret(secret: str) -> None:
-    encoded = secret.removeprefix(_PREFIX).rstrip("=")
-    try:
-        key = base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
-    except ValueError:
-        key = b""
-    if len(key) < _MIN_KEY_BYTES:
+    if len(decoded(secret.removeprefix(_PREFIX))) < _MIN_KEY_BYTES:
         raise Invalid(
             f"must be {_PREFIX} and then {_MIN_KEY_BYTES} bytes or more in base64", "secret"
         )

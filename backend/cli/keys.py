@@ -64,7 +64,10 @@ def list_keys(as_json: bool) -> None:
 @keys.command()
 @click.argument("key_id")
 def revoke(key_id: str) -> None:
-    """Revoke the key with this id. Running servers refuse it within a second."""
+    """Revoke the key with this id. Running servers refuse it within a second.
+
+    The last admin key is not revoked, unless LINBAI_ADMIN_KEY is set.
+    """
     with local_service() as service:
         service.keys.revoke(key_id)
     click.echo(f"Revoked {key_id}.")

@@ -7,6 +7,7 @@ from sqlalchemy import delete, func, select, update
 from backend.service import Service
 from backend.storage.experiments import DELETING, find
 from backend.storage.tables import experiments, idempotency, suggestions
+from backend.subscriptions import outbox
 
 _PIECE_ROWS = 5000
 _HAND_OVER_SECONDS = 60  # if the request dies, a worker finishes the removal after this long
@@ -19,6 +20,7 @@ def delete_experiment(service: Service, reference: str) -> None:
         # The slug is free for a new experiment at once.
         due_at = service.clock() + _HAND_OVER_SECONDS
         connection.execute(hide.values(slug=experiment.public_id, due_at=due_at))
+        outbox.cancel(connection, experiment.id)
     purge(service, experiment.id)
 
 

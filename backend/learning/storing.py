@@ -13,7 +13,7 @@ from backend.learning.snapshot import Snapshot
 from backend.learning.update import Update
 from backend.results.forecast import stored_forecast
 from backend.results.warnings import findings, uneven_response
-from backend.sources.management import payment_warnings
+from backend.sources.warnings import source_warnings
 from backend.storage import tables
 from backend.storage.arrays import pack
 from backend.storage.experiments import decide
@@ -95,8 +95,7 @@ def _warnings(connection: Connection, snapshot: Snapshot, new: Update) -> list[d
     warnings = worded_notices(connection, experiment.id, notices)
     if experiment.settings.missing == "drop":
         warnings += [w.model_dump() for w in uneven_response(counts.rewarded, counts.expired)]
-        warnings += payment_warnings(connection, experiment.id)
-    return warnings
+    return warnings + source_warnings(connection, experiment, snapshot.taken_at)
 
 
 def _next_due(

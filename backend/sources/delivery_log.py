@@ -18,12 +18,13 @@ KEPT = 100  # of each status, so that a stream of page views pushes out no rejec
 
 @dataclass
 class Particulars:
-    """What is noted of an event. The log keeps only the first four."""
+    """What is noted of an event. The log keeps only the first five."""
 
     event_id: str | None = None
     event_type: str | None = None
     suggestion_id: str | None = None
     value: float | None = None
+    counted_value: float | None = None
     is_reward: bool = False
     address: Reward | None = None  # names its suggestion, even where the value is unreadable
 

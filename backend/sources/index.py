@@ -7,6 +7,7 @@ from sqlalchemy import select
 
 from backend.schemas.base import Page, PageQuery, as_time
 from backend.service import Service
+from backend.sources.schemas import SignatureFailures
 from backend.storage.experiments import DELETING
 from backend.storage.paging import read_page
 from backend.storage.tables import experiments
@@ -18,6 +19,7 @@ class ListedSource:
     id: str
     scheme: str
     needs_secret: bool
+    signature_failures: SignatureFailures | None
     created_at: datetime
     experiment_slug: str
     experiment_name: str
@@ -28,7 +30,7 @@ def list_all_sources(service: Service, query: PageQuery) -> Page[ListedSource]:
     own = sources.c
     wanted = (
         select(own.id, own.public_id, own.scheme, own.needs_secret, own.created_at)
-        .add_columns(experiments.c.slug, experiments.c.name)
+        .add_columns(own.signature_failures, experiments.c.slug, experiments.c.name)
         .join(experiments)
         .where(experiments.c.status != DELETING)
     )
@@ -36,7 +38,13 @@ def list_all_sources(service: Service, query: PageQuery) -> Page[ListedSource]:
         rows, cursor = read_page(connection, wanted, own.id, query, newest_first=True)
     items = [
         ListedSource(
-            row.public_id, row.scheme, row.needs_secret, as_time(row.created_at), row.slug, row.name
+            row.public_id,
+            row.scheme,
+            row.needs_secret,
+            row.signature_failures and SignatureFailures(**row.signature_failures),
+            as_time(row.created_at),
+            row.slug,
+            row.name,
         )
         for row in rows
     ]

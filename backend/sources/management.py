@@ -3,13 +3,11 @@
 `base_url` is where the request being answered came in. LINBAI_PUBLIC_URL overrules it.
 """
 
-import secrets
-from dataclasses import replace
+from sqlalchemy import Connection, delete, func, insert, select, update
 
-from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
-
-from backend.access.rotation import overlap_end, rotated
+from backend.access.rotation import Secrets
 from backend.access.signing import new_secret
+from backend.access.submissions import UNREPEATED, Submission, outdated
 from backend.errors import Conflict, Invalid, NotFound
 from backend.schemas.base import Page, PageQuery, as_time
 from backend.service import Service
@@ -22,50 +20,50 @@ from backend.sources.schemas import (
     SourceRotation,
     SourceWithSecret,
 )
-from backend.sources.senders import SCHEMES, is_payment_source
+from backend.sources.senders import SCHEMES
+from backend.sources.warnings import refresh_warnings
 from backend.storage.bulk import AnyRow
-from backend.storage.experiments import decide, find, is_reference
+from backend.storage.experiments import find, is_reference
 from backend.storage.paging import read_page
 from backend.storage.records import ExperimentRecord
 from backend.storage.webhook_tables import sources
 
 MAX_SOURCES = 100
-_MAPPINGS = select(sources.c.scheme, sources.c.mapping).where(
-    sources.c.experiment_id == bindparam("experiment")
-)
-_PAYMENTS_DROPPED = {
-    "code": "payments_dropped",
-    "detail": "A payment source feeds this experiment, and missing rewards are left out. Visitors "
-    "who buy nothing do not count, so arms are ranked by order size, not by revenue per visitor. "
-    'For that, create an experiment with missing: "zero".',
-}
 
 
 def create_source(
-    service: Service, reference: str, new: NewSource, base_url: str
+    service: Service, reference: str, new: NewSource, base_url: str, form: Submission = UNREPEATED
 ) -> SourceWithSecret:
-    scheme, secret = SCHEMES[new.scheme], new.secret or new_secret()
+    scheme, secret = SCHEMES[new.scheme], new.secret or new_secret(form)
     scheme.require_secret(secret)
+    _require_trials(new.scheme, new.count_trials)
+    source_id = f"src_{form.random('id', 16).hex()}"
     with service.database.write() as connection:
+        is_repeat = form.is_repeat(connection, service.clock())
         experiment = find(connection, reference, lock=True)
+        if is_repeat:
+            row = connection.execute(
+                select(sources).where(sources.c.public_id == source_id)
+            ).first()
+            if row is None or (row.secret != secret and not scheme.chooses_secret):
+                raise outdated("its source has been changed or deleted")
+            return _with_secret(service, experiment, row, base_url)
         count = select(func.count()).where(sources.c.experiment_id == experiment.id)
         if connection.execute(count).scalar_one() >= MAX_SOURCES:
             raise Conflict(f"An experiment has at most {MAX_SOURCES} sources.")
-        defaults = scheme.default_mapping(
-            binary=experiment.settings.reward_type == "binary", sticky=experiment.settings.sticky
-        )
         values = {
-            "public_id": f"src_{secrets.token_hex(16)}",
+            "public_id": source_id,
             "experiment_id": experiment.id,
             "created_at": service.clock(),
             "scheme": new.scheme,
-            "mapping": _merged(defaults, new.mapping or FieldMapping(), experiment),
+            "mapping": merged_mapping(_defaults(new.scheme, experiment), new.mapping, experiment),
+            "count_trials": new.count_trials,
             "needs_secret": scheme.chooses_secret and new.secret is None,
             "secret": secret,
         }
         row = connection.execute(insert(sources).values(values).returning(sources)).one()
-        _refresh_warning(service, connection, experiment)
-    return SourceWithSecret(**dict(_render(service, experiment, row, base_url)), secret=secret)
+        refresh_warnings(connection, experiment, service.clock())
+    return _with_secret(service, experiment, row, base_url)
 
 
 def list_sources(service: Service, reference: str, query: PageQuery, base_url: str) -> Page[Source]:
@@ -90,28 +88,53 @@ def change_source(
     with service.database.write() as connection:
         experiment = find(connection, reference, lock=True)
         row = find_source(connection, experiment, source_id)
-        row = _update(connection, row, mapping=_merged(row.mapping, change.mapping, experiment))
-        _refresh_warning(service, connection, experiment)
+        count_trials = row.count_trials if change.count_trials is None else change.count_trials
+        _require_trials(row.scheme, count_trials)
+        before = _defaults(row.scheme, experiment) if change.reset_mapping else row.mapping
+        mapping = merged_mapping(before, change.mapping, experiment)
+        row = _update(connection, row, mapping=mapping, count_trials=count_trials)
+        refresh_warnings(connection, experiment, service.clock())
     return _render(service, experiment, row, base_url)
 
 
 def rotate_source(
-    service: Service, reference: str, source_id: str, rotation: SourceRotation, base_url: str
+    service: Service,
+    reference: str,
+    source_id: str,
+    rotation: SourceRotation,
+    base_url: str,
+    form: Submission = UNREPEATED,
 ) -> SourceWithSecret:
     with service.database.write() as connection:
+        is_repeat = form.is_repeat(connection, service.clock())
         experiment = find(connection, reference, lock=True)
         row = find_source(connection, experiment, source_id)
-        scheme, secret = SCHEMES[row.scheme], rotation.secret or new_secret()
+        scheme, secret = SCHEMES[row.scheme], rotation.secret or new_secret(form)
         scheme.require_secret(secret)
-        # No sender holds the secret that stood in until the real one came.
-        overlap = 0 if row.needs_secret else rotation.overlap_seconds
-        row = _update(
-            connection,
-            row,
-            needs_secret=scheme.chooses_secret and rotation.secret is None,
-            **rotated(row, secret, overlap, service.clock()),
-        )
-    return SourceWithSecret(**dict(_render(service, experiment, row, base_url)), secret=secret)
+        if not is_repeat:
+            # No sender holds the secret that stood in until the real one came.
+            secrets = Secrets.of(row, service.clock()).rotated(
+                secret, rotation, hold=True, keep_current=not row.needs_secret
+            )
+            needs_secret = scheme.chooses_secret and rotation.secret is None
+            row = _store_secrets(connection, row, secrets, needs_secret)
+        elif row.secret != secret:
+            raise outdated("the secret has changed")
+    return _with_secret(service, experiment, row, base_url)
+
+
+def undo_rotation(
+    service: Service, reference: str, source_id: str, base_url: str, form: Submission = UNREPEATED
+) -> Source:
+    with service.database.write() as connection:
+        is_repeat = form.is_repeat(connection, service.clock())
+        experiment = find(connection, reference, lock=True)
+        row = find_source(connection, experiment, source_id)
+        if not is_repeat:
+            secrets = Secrets.of(row, service.clock())
+            secrets = secrets.undone(hold=True, keep_current=not row.needs_secret)
+            row = _store_secrets(connection, row, secrets, needs_secret=False)
+    return _render(service, experiment, row, base_url)
 
 
 def delete_source(service: Service, reference: str, source_id: str) -> None:
@@ -119,7 +142,7 @@ def delete_source(service: Service, reference: str, source_id: str) -> None:
         experiment = find(connection, reference, lock=True)
         row = find_source(connection, experiment, source_id)
         connection.execute(delete(sources).where(sources.c.id == row.id))
-        _refresh_warning(service, connection, experiment)
+        refresh_warnings(connection, experiment, service.clock())
 
 
 def find_source(connection: Connection, experiment: ExperimentRecord, source_id: str) -> AnyRow:
@@ -131,37 +154,35 @@ def find_source(connection: Connection, experiment: ExperimentRecord, source_id:
     raise NotFound(f"The experiment has no source with the id {source_id[:100]!r}.")
 
 
-def payment_warnings(connection: Connection, experiment_id: int) -> list[dict[str, str]]:
-    """For an experiment that drops missing rewards."""
-    own = connection.execute(_MAPPINGS, {"experiment": experiment_id}).all()
-    paid = any(is_payment_source(*row) for row in own)
-    return [_PAYMENTS_DROPPED] if paid else []
-
-
-def _refresh_warning(
-    service: Service, connection: Connection, experiment: ExperimentRecord
-) -> None:
-    """Shows the warning at once. The step that this makes due keeps it, and announces it."""
-    if experiment.settings.missing == "drop" and experiment.result is None:
-        decisions = experiment.decisions
-        others = [one for one in decisions.warnings if one["code"] != _PAYMENTS_DROPPED["code"]]
-        warnings = others + payment_warnings(connection, experiment.id)
-        decide(
-            connection,
-            experiment,
-            replace(decisions, warnings=warnings),
-            experiment.due_now(service.clock()),
-        )
-
-
-def _merged(
-    mapping: Expressions, change: FieldMapping, experiment: ExperimentRecord
+def merged_mapping(
+    mapping: Expressions, change: FieldMapping | None, experiment: ExperimentRecord
 ) -> Expressions:
+    if change is None:
+        return mapping
     if change.user_id and not experiment.settings.sticky:
         raise Invalid("rewards by user need a sticky experiment", "mapping.user_id")
     merged = mapping | change.model_dump(exclude_unset=True)
     require_usable(merged)
     return merged
+
+
+def _defaults(scheme: str, experiment: ExperimentRecord) -> Expressions:
+    settings = experiment.settings
+    return SCHEMES[scheme].default_mapping(
+        binary=settings.reward_type == "binary", sticky=settings.sticky
+    )
+
+
+def _require_trials(scheme: str, count_trials: bool) -> None:
+    if not count_trials and scheme != "stripe":
+        raise Invalid("only Stripe's events show a trial; use the mapping's `when`", "count_trials")
+
+
+def _store_secrets(
+    connection: Connection, row: AnyRow, secrets: Secrets, needs_secret: bool
+) -> AnyRow:
+    forgotten = {} if secrets.current == row.secret else {"signature_failures": None}
+    return _update(connection, row, needs_secret=needs_secret, **secrets.columns(), **forgotten)
 
 
 def _update(connection: Connection, row: AnyRow, **values: object) -> AnyRow:
@@ -171,6 +192,7 @@ def _update(connection: Connection, row: AnyRow, **values: object) -> AnyRow:
 
 def _render(service: Service, experiment: ExperimentRecord, row: AnyRow, base_url: str) -> Source:
     root = str(service.settings.public_url or base_url).rstrip("/")
+    secrets = Secrets.of(row, service.clock())
     return Source(
         id=row.public_id,
         experiment_id=experiment.public_id,
@@ -179,5 +201,14 @@ def _render(service: Service, experiment: ExperimentRecord, row: AnyRow, base_ur
         mapping=row.mapping,
         needs_secret=row.needs_secret,
         created_at=as_time(row.created_at),
-        old_secret_expires_at=overlap_end(row, service.clock()),
+        count_trials=row.count_trials,
+        new_secret_unused=secrets.are_held,
+        signature_failures=row.signature_failures,
+        **dict(secrets.describe()),
     )
+
+
+def _with_secret(
+    service: Service, experiment: ExperimentRecord, row: AnyRow, base_url: str
+) -> SourceWithSecret:
+    return SourceWithSecret(**dict(_render(service, experiment, row, base_url)), secret=row.secret)

@@ -13,6 +13,7 @@ from jmespath.functions import Functions, signature
 from pydantic_core import from_json
 
 from backend.errors import Invalid
+from backend.storage.suggestion_ids import parse_suggestion_id
 
 FIELDS = ("when", "suggestion_id", "user_id", "arm_id", "value", "experiment", "suggest_next")
 Expressions = dict[str, str | None]
@@ -31,7 +32,7 @@ _MINOR_UNITS = dict.fromkeys(_WHOLE.split(), 1) | dict.fromkeys(_THOUSANDTHS.spl
 
 
 class _Functions(Functions):
-    """JMESPath has no arithmetic of its own."""
+    """JMESPath has no arithmetic and no patterns of its own."""
 
     @signature({"types": ["number"]}, {"types": ["string"]})
     def _func_major_units(self, amount: float, currency: str) -> float:
@@ -40,6 +41,27 @@ class _Functions(Functions):
     @signature({"types": ["number"]}, {"types": ["number"]})
     def _func_multiply(self, left: float, right: float) -> float:
         return left * right
+
+    @signature({"types": []})
+    def _func_is_suggestion_id(self, text: object) -> bool:
+        return isinstance(text, str) and parse_suggestion_id(text) is not None
+
+    @signature({"types": []}, {"types": ["string"]})
+    def _func_same_name(self, text: object, name: str) -> bool:
+        return isinstance(text, str) and _bare(text) == _bare(name)
+
+    @signature({"types": []}, {"types": ["string"]})
+    def _func_field(self, holder: object, name: str) -> object:
+        """The exact spelling comes first."""
+        if not isinstance(holder, dict):
+            return None
+        alike = (value for key, value in holder.items() if _bare(key) == _bare(name))
+        return next((value for value in (holder.get(name), *alike) if value is not None), None)
+
+
+def _bare(name: str) -> str:
+    """Segment's libraries take no notice of case, spaces or punctuation in a name."""
+    return "".join(filter(str.isalnum, name)).lower()
 
 
 _OPTIONS = jmespath.Options(custom_functions=_Functions())

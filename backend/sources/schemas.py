@@ -1,11 +1,11 @@
 """Sources, their mappings and their deliveries."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, StringConstraints
+from pydantic import BaseModel, Field, StrictBool, StringConstraints
 
-from backend.access.schemas import Rotation
+from backend.access.schemas import OldSecrets, Rotation
 from backend.schemas.base import MAX_INTEGER, Input, Label, PageQuery
 from backend.schemas.terms import Status
 from backend.traffic.schemas import RewardStatus, Suggestion
@@ -13,6 +13,7 @@ from backend.traffic.schemas import RewardStatus, Suggestion
 SchemeName = Literal["standard", "stripe", "shopify", "segment"]
 DeliveryStatus = Literal[RewardStatus, "skipped", "unmatched", "rejected"]
 Secret = Annotated[str, StringConstraints(strip_whitespace=True, min_length=16, max_length=256)]
+_TRIALS = "Stripe only: whether a subscription that starts with a free trial is a reward"
 
 
 class FieldMapping(Input):
@@ -31,17 +32,32 @@ class NewSource(Input):
     scheme: SchemeName
     secret: Secret | None = Field(default=None, description="Made for you when absent")
     mapping: FieldMapping | None = None
+    count_trials: StrictBool = Field(default=True, description=_TRIALS)
 
 
 class SourceChange(Input):
-    mapping: FieldMapping
+    mapping: FieldMapping | None = None
+    reset_mapping: StrictBool = Field(
+        default=False, description="Go back to the sender's defaults, before `mapping` applies"
+    )
+    count_trials: StrictBool | None = Field(default=None, description=_TRIALS)
 
 
 class SourceRotation(Rotation):
     secret: Secret | None = Field(default=None, description="Made for you when absent")
 
 
-class Source(BaseModel):
+class SignatureFailures(BaseModel):
+    """Requests that were refused, since the secret last changed."""
+
+    count: int = Field(description="Without those that were over the rate limit")
+    first_at: datetime
+    last_at: datetime
+    detail: str = Field(description="Why the last one was refused")
+    ongoing: bool = Field(description="No rightly signed request has come since the last one")
+
+
+class Source(OldSecrets):
     id: str
     experiment_id: str
     scheme: SchemeName
@@ -51,7 +67,11 @@ class Source(BaseModel):
         description="The sender chooses the secret, and it has not been given yet: rotate to it"
     )
     created_at: datetime
-    old_secret_expires_at: datetime | None
+    count_trials: bool
+    new_secret_unused: bool = Field(
+        description="The sender has not signed with the new secret yet, so old ones do not expire"
+    )
+    signature_failures: SignatureFailures | None
 
 
 class SourceWithSecret(Source):
@@ -72,7 +92,25 @@ class Delivery(BaseModel):
     event_id: str | None
     event_type: str | None
     suggestion_id: str | None
-    value: float | None
+    value: float | None = Field(description="As the event gave it")
+    counted_value: float | None = Field(description="Of an accepted reward, after any capping")
+
+
+class MappingTrial(Input):
+    event: dict[str, Any]
+    mapping: FieldMapping | None = Field(default=None, description="Changes, for this trial only")
+    count_trials: StrictBool | None = Field(default=None, description=_TRIALS)
+
+
+class TrialResult(BaseModel):
+    status: Literal["readable", "skipped", "ignored", "unmatched", "rejected"] = Field(
+        description="A `readable` event counts if its suggestion is waiting for a reward"
+    )
+    detail: str | None = None
+    suggestion_id: str | None = None
+    user_id: str | None = None
+    value: float | None = None
+    counted_value: float | None = None
 
 
 class DeliveryResult(BaseModel):

@@ -277,3 +277,11 @@ sessions = Table(
     Column("key_digest", Text, nullable=False),
     Column("expires_at", Double, nullable=False),
 )
+
+# Dashboard forms that have been acted on.
+submissions = Table(
+    "submissions",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("at", Double, nullable=False),
+)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import JSON, Boolean, Column, Double, ForeignKey, Index, Integer, Table, Text
+from sqlalchemy import JSON, Boolean, Column, Double, ForeignKey, Index, Integer, Table, Text, true
 
 from backend.storage.tables import RowId, experiment_id, metadata
 
@@ -10,8 +10,7 @@ from backend.storage.tables import RowId, experiment_id, metadata
 def _secrets() -> list[Column[Any]]:
     return [
         Column("secret", Text, nullable=False),
-        Column("old_secret", Text),
-        Column("old_secret_expires_at", Double),
+        Column("old_secrets", JSON, nullable=False, server_default="[]"),
     ]
 
 
@@ -25,6 +24,8 @@ sources = Table(
     Column("scheme", Text, nullable=False),
     Column("mapping", JSON, nullable=False),  # whole, so that a new default changes no source
     Column("needs_secret", Boolean, nullable=False),
+    Column("count_trials", Boolean, nullable=False, server_default=true()),
+    Column("signature_failures", JSON(none_as_null=True)),
     *_secrets(),
     sqlite_autoincrement=True,
 )
@@ -41,6 +42,7 @@ deliveries = Table(
     Column("event_type", Text),
     Column("suggestion_id", Text),
     Column("value", Double),
+    Column("counted_value", Double),
     Index(None, "source_id", "status", "id"),
 )
 
@@ -52,6 +54,8 @@ subscriptions = Table(
     Column("created_at", Double, nullable=False),
     Column("url", Text, nullable=False),
     Column("events", JSON, nullable=False),
+    Column("format", Text, nullable=False, server_default="standard"),
+    Column("disabled_at", Double),
     Column("claimed_until", Double, nullable=False, server_default="0"),  # by whoever is sending
     *_secrets(),
     sqlite_autoincrement=True,
@@ -69,15 +73,17 @@ outbox = Table(
         nullable=False,
         index=True,
     ),
-    experiment_id(index=True),
+    # Null for a test, and once the experiment is deleted.
+    Column("experiment_id", Integer, ForeignKey("experiments.id", ondelete="CASCADE"), index=True),
     Column("created_at", Double, nullable=False),
     Column("type", Text, nullable=False),
     Column("body", Text, nullable=False),
-    Column("status", Text, nullable=False),  # pending, delivered, failed or superseded
+    Column("status", Text, nullable=False),
     Column("due_at", Double, index=True),  # null unless pending
     Column("attempts", Integer, nullable=False, server_default="0"),
     Column("attempted_at", Double),
     Column("response_status", Integer),
     Column("detail", Text),
+    Column("history", JSON, nullable=False, server_default="[]"),  # the attempts, oldest first
     sqlite_autoincrement=True,
 )

@@ -4,27 +4,36 @@ A claim is on the subscription, so a receiver gets one request at a time from al
 it runs out, so an event whose sender died is sent again.
 """
 
+import json
 import random
 import secrets
 from dataclasses import dataclass
+from http import HTTPStatus
 from typing import Any
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 
-from backend.access.rotation import valid_secrets
+from backend.access.rotation import Secrets
 from backend.results.experiments import describe
 from backend.schemas.base import as_time
 from backend.service import Service
 from backend.storage.webhook_tables import outbox, subscriptions
-from backend.subscriptions.schemas import ClosedData, EventBody, EventType, WarningData
+from backend.subscriptions.schemas import TEST, ClosedData, EventBody, EventType, WarningData
 from backend.subscriptions.sending import DEADLINE_SECONDS, Attempt
+from backend.subscriptions.slack import slack_body
 
 _HOUR = 3600
 RETRY_SECONDS = (5, 30, 300, 1800, 2 * _HOUR, 5 * _HOUR, 10 * _HOUR, 24 * _HOUR, 24 * _HOUR)
 CLAIM_SECONDS = 3 * DEADLINE_SECONDS
-KEPT = 100  # finished messages, for each subscription
+KEPT = 100  # a subscription's finished messages of each status, and a message's attempts
 
 _PENDING = outbox.c.status == "pending"
+_UNDELIVERED = outbox.c.status.in_(("pending", "failed"))  # what may yet be sent
+_DISABLED = {
+    "status": "failed",
+    "due_at": None,
+    "detail": "Not sent: the subscription was disabled, as its receiver had answered 410.",
+}
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,8 @@ class Claim:
     until: float
     row_id: int
     attempts: int  # this one included
+    history: list[dict[str, Any]]  # likewise
+    is_test: bool
     url: str
     secrets: list[str]
     message_id: str
@@ -44,16 +55,16 @@ def enqueue(
 ) -> None:
     """Call it under the experiment's lock, after the change."""
     # The lock keeps a subscription from being deleted before its message is inserted.
-    listening = select(subscriptions.c.id, subscriptions.c.events).order_by(subscriptions.c.id)
+    listening = select(subscriptions).order_by(subscriptions.c.id)
     rows = connection.execute(listening.with_for_update(read=True, key_share=True))
-    receivers = [row.id for row in rows if kind in row.events]
+    receivers = [row for row in rows if kind in row.events]
     if not receivers:
         return
     if kind == "experiment.closed":
         # A second close takes the winner back. A retry of the first must not arrive after it.
         connection.execute(
             update(outbox)
-            .where(outbox.c.experiment_id == experiment_id, outbox.c.type == kind, _PENDING)
+            .where(outbox.c.experiment_id == experiment_id, outbox.c.type == kind, _UNDELIVERED)
             .values(status="superseded", due_at=None)
         )
     experiment = describe(connection, experiment_id, now)
@@ -66,14 +77,24 @@ def enqueue(
         "body": EventBody(type=kind, timestamp=as_time(now), data=facts).model_dump_json(),
         "status": "pending",
         "due_at": now,
+        "detail": None,
     }
     connection.execute(
         insert(outbox),
         [
-            message | {"subscription_id": receiver, "public_id": f"msg_{secrets.token_hex(16)}"}
+            message
+            | {"subscription_id": receiver.id, "public_id": f"msg_{secrets.token_hex(16)}"}
+            | ({} if receiver.disabled_at is None else _DISABLED)
             for receiver in receivers
         ],
     )
+
+
+def cancel(connection: Connection, experiment_id: int) -> None:
+    """For an experiment that is being deleted: its events stay in the logs, and none is sent."""
+    own = update(outbox).where(outbox.c.experiment_id == experiment_id)
+    connection.execute(own.where(_PENDING).values(status="cancelled", due_at=None))
+    connection.execute(own.values(experiment_id=None))
 
 
 def due_subscriptions(service: Service) -> list[int]:
@@ -101,53 +122,80 @@ def claim(service: Service, subscription_id: int) -> Claim | None:
         ).first()
         if message is None:
             return None
+        if subscription.disabled_at is not None:  # while this one was being queued
+            _fail_pending(connection, subscription_id)
+            return None
         until, attempts = now + CLAIM_SECONDS, message.attempts + 1
+        history = [*message.history, {"number": attempts, "at": now}][-KEPT:]
         connection.execute(update(subscriptions).where(this).values(claimed_until=until))
         connection.execute(
             update(outbox)
             .where(outbox.c.id == message.id)
-            .values(attempts=attempts, attempted_at=now)
+            .values(attempts=attempts, attempted_at=now, history=history)
         )
+    body, public_url = message.body, service.settings.public_url
+    if subscription.format == "slack":
+        body = slack_body(json.loads(body), str(public_url) if public_url else None)
     return Claim(
         subscription_id=subscription_id,
         until=until,
         row_id=message.id,
         attempts=attempts,
+        history=history,
+        is_test=message.type == TEST,
         url=subscription.url,
-        secrets=valid_secrets(subscription, now),
+        secrets=Secrets.of(subscription, now).valid,
         message_id=message.public_id,
-        body=message.body,
+        body=body,
     )
 
 
 def mark(service: Service, claimed: Claim, attempt: Attempt) -> None:
-    release = (
-        update(subscriptions)
-        .where(subscriptions.c.id == claimed.subscription_id)
-        .where(subscriptions.c.claimed_until == claimed.until)
-        .values(claimed_until=0)
-    )
+    subscription = update(subscriptions).where(subscriptions.c.id == claimed.subscription_id)
+    release = subscription.where(subscriptions.c.claimed_until == claimed.until)
     message = update(outbox).where(outbox.c.id == claimed.row_id)
+    outcome = {"response_status": attempt.status, "detail": attempt.failure}
+    history = [*claimed.history[:-1], claimed.history[-1] | outcome]
     with service.database.write() as connection:
-        if not connection.execute(release).rowcount:
+        if not connection.execute(release.values(claimed_until=0)).rowcount:
             return  # the claim ran out, and its next holder reports
-        connection.execute(message.values(response_status=attempt.status, detail=attempt.failure))
+        connection.execute(message.values(history=history, **outcome))
         if attempt.failure is None:
             connection.execute(message.values(status="delivered", due_at=None))
-        elif (pause := _pause(claimed.attempts, attempt)) is None:
+        elif (pause := _pause(claimed, attempt)) is None:
             connection.execute(message.where(_PENDING).values(status="failed", due_at=None))
         else:
             connection.execute(message.where(_PENDING).values(due_at=service.clock() + pause))
-        finished = select(outbox.c.id).where(
-            outbox.c.subscription_id == claimed.subscription_id, ~_PENDING
-        )
-        too_old = finished.order_by(outbox.c.id.desc()).offset(KEPT).correlate(None)
-        connection.execute(delete(outbox).where(outbox.c.id.in_(too_old)))
+        if attempt.status == HTTPStatus.GONE:
+            connection.execute(subscription.values(disabled_at=service.clock()))
+            _fail_pending(connection, claimed.subscription_id)
+        _prune(connection, claimed.subscription_id)
 
 
-def _pause(attempts: int, attempt: Attempt) -> float | None:
+def _fail_pending(connection: Connection, subscription_id: int) -> None:
+    waiting = update(outbox).where(outbox.c.subscription_id == subscription_id, _PENDING)
+    connection.execute(waiting.values(_DISABLED))
+
+
+def _prune(connection: Connection, subscription_id: int) -> None:
+    """By status, so that deliveries push out no failure that could be sent again."""
+    age = func.row_number().over(partition_by=outbox.c.status, order_by=outbox.c.id.desc())
+    finished = (
+        select(outbox.c.id, age.label("age"))
+        .where(outbox.c.subscription_id == subscription_id, ~_PENDING)
+        .subquery()
+    )
+    too_old = select(finished.c.id).where(finished.c.age > KEPT)
+    connection.execute(delete(outbox).where(outbox.c.id.in_(too_old)))
+
+
+def _pause(claimed: Claim, attempt: Attempt) -> float | None:
     """Until the next attempt, or None to give up. 410 is how a receiver asks for no more."""
-    if attempts > len(RETRY_SECONDS) or attempt.status == 410:
+    if (
+        claimed.is_test
+        or claimed.attempts > len(RETRY_SECONDS)
+        or attempt.status == HTTPStatus.GONE
+    ):
         return None
     asked = min(attempt.retry_after, RETRY_SECONDS[-1])
-    return max(RETRY_SECONDS[attempts - 1], asked) * random.uniform(1, 1.1)
+    return max(RETRY_SECONDS[claimed.attempts - 1], asked) * random.uniform(1, 1.1)

@@ -1,16 +1,20 @@
 """Subscriptions, their messages, and the bodies of events."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Final, Literal
 
 from pydantic import BaseModel, Field, StringConstraints
 
+from backend.access.schemas import OldSecrets
 from backend.results.schemas import Counts, Result
 from backend.schemas.base import Input
 from backend.schemas.terms import ClosedReason, ModelInUse
 
 EventType = Literal["experiment.closed", "experiment.warning"]
-MessageStatus = Literal["pending", "delivered", "failed", "superseded"]
+MessageStatus = Literal["pending", "delivered", "failed", "superseded", "cancelled"]
+MessageType = Literal[EventType, "subscription.test"]
+Format = Literal["standard", "slack"]
+TEST: Final = "subscription.test"
 
 
 class NewSubscription(Input):
@@ -18,26 +22,41 @@ class NewSubscription(Input):
     events: list[EventType] = Field(
         default=["experiment.closed", "experiment.warning"], min_length=1, max_length=20
     )
+    format: Format = Field(default="standard", description="`slack` for a Slack incoming webhook")
 
 
-class Subscription(BaseModel):
+class Subscription(OldSecrets):
     id: str
     url: str
     events: list[EventType]
     created_at: datetime
-    old_secret_expires_at: datetime | None
+    format: Format
+    disabled_at: datetime | None = Field(
+        description="Its receiver answered 410, and is sent nothing"
+    )
 
 
 class SubscriptionWithSecret(Subscription):
     secret: str = Field(description="Shown only here")
 
 
+class LoggedAttempt(BaseModel):
+    """With neither a status nor a detail, it is under way, or its sender died."""
+
+    number: int
+    at: datetime
+    response_status: int | None = None
+    detail: str | None = Field(default=None, description="Why it failed")
+
+
 class Message(BaseModel):
     """One event on its way to one subscription."""
 
     id: str = Field(description="The `webhook-id` of every attempt")
-    type: EventType
-    experiment_id: str
+    type: MessageType
+    experiment_id: str | None = Field(description="Null for a test")
+    experiment_name: str | None
+    experiment_deleted: bool
     created_at: datetime
     status: MessageStatus
     attempts: int
@@ -45,6 +64,7 @@ class Message(BaseModel):
     next_attempt_at: datetime | None
     response_status: int | None
     detail: str | None = Field(description="Why the last attempt failed")
+    history: list[LoggedAttempt] = Field(description="Each attempt, oldest first")
 
 
 class _EventData(BaseModel):
@@ -72,7 +92,12 @@ class ClosedData(_EventData):
     counts: Counts
 
 
+class TestData(BaseModel):
+    subscription_id: str
+    detail: str
+
+
 class EventBody(BaseModel):
-    type: EventType
+    type: MessageType
     timestamp: datetime
-    data: ClosedData | WarningData
+    data: ClosedData | WarningData | TestData

@@ -4,13 +4,15 @@ import asyncio
 import os
 import socket
 import ssl
+import time
 from dataclasses import dataclass
+from email.utils import mktime_tz, parsedate_tz
 
 import httpx
 
 from backend.subscriptions.addresses import refusal
 
-DEADLINE_SECONDS = 10
+DEADLINE_SECONDS = 20  # Standard Webhooks advises 15 to 30
 _CONNECT_SECONDS = 3  # for an address that has another after it
 
 
@@ -18,7 +20,7 @@ _CONNECT_SECONDS = 3  # for an address that has another after it
 class Attempt:
     status: int | None = None
     failure: str | None = None
-    retry_after: int = 0
+    retry_after: float = 0
 
 
 def send(
@@ -87,9 +89,19 @@ async def _exchange(transport: httpx.AsyncHTTPTransport, request: httpx.Request)
     if response.is_success:
         return Attempt(status)
     advice = " Redirects are not followed." if response.is_redirect else ""
-    wait = response.headers.get("Retry-After", "")
-    retry_after = int(wait) if wait.isdecimal() and len(wait) < 10 else 0
+    retry_after = _seconds_to_wait(response.headers.get("Retry-After", ""))
     return Attempt(status, f"The receiver answered {status}.{advice}", retry_after)
+
+
+def _seconds_to_wait(retry_after: str) -> float:
+    """The header holds seconds or a date."""
+    try:
+        if retry_after.isdecimal():
+            return float(retry_after)
+        date = parsedate_tz(retry_after)
+        return max(mktime_tz(date) - time.time(), 0) if date else 0
+    except (ValueError, OverflowError):
+        return 0
 
 
 def _explain(error: BaseException) -> str:

@@ -123,7 +123,7 @@ class _Record:
             return lambda: RewardResult(status="ignored")
         # A webhook's refusal puts the result in doubt, so it is kept for rewards that could count.
         moot = self._witness is not None and (entry is None or entry.status == "rewarded")
-        value = reward.value if moot else _checked_value(experiment.settings, reward.value)
+        value = reward.value if moot else checked_value(experiment.settings, reward.value)
         if reward.suggest_next and entry and entry.sticky:
             raise Invalid(
                 "a sticky user has one suggestion for the whole experiment", "suggest_next"
@@ -173,7 +173,7 @@ def locate(
     return named, entry
 
 
-def _checked_value(settings: ExperimentSettings, value: float) -> float:
+def checked_value(settings: ExperimentSettings, value: float) -> float:
     low, high = settings.reward_min, settings.reward_max
     if settings.reward_type == "binary" and value not in (0, 1):
         raise Invalid(f"must be 0 or 1 for a binary reward, not {value:.15g}", "value")

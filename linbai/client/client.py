@@ -256,10 +256,13 @@ class Client:
         *,
         secret: str | None = None,
         mapping: Mapping[str, str | None] | None = None,
+        count_trials: bool | None = None,
     ) -> Json:
         """A `url` that takes signed rewards. Only this answer holds its `secret`."""
         route = path("experiments", experiment, "sources")
-        return self._post_once(route, scheme=scheme, secret=secret, mapping=mapping)
+        return self._post_once(
+            route, scheme=scheme, secret=secret, mapping=mapping, count_trials=count_trials
+        )
 
     def sources(self, experiment: str) -> list[Json]:
         return self._list(path("experiments", experiment, "sources"))
@@ -268,11 +271,32 @@ class Client:
         return cast(Json, self._call("GET", path("experiments", experiment, "sources", source_id)))
 
     def update_source(
-        self, experiment: str, source_id: str, mapping: Mapping[str, str | None]
+        self,
+        experiment: str,
+        source_id: str,
+        mapping: Mapping[str, str | None] | None = None,
+        *,
+        reset_mapping: bool | None = None,
+        count_trials: bool | None = None,
     ) -> Json:
         """Change the parts of the mapping that are given. None turns one off."""
         route = path("experiments", experiment, "sources", source_id)
-        return cast(Json, self._call("PATCH", route, {"mapping": mapping}))
+        change = _given(mapping=mapping, reset_mapping=reset_mapping, count_trials=count_trials)
+        return cast(Json, self._call("PATCH", route, change))
+
+    def try_source(
+        self,
+        experiment: str,
+        source_id: str,
+        event: Mapping[str, Any],
+        *,
+        mapping: Mapping[str, str | None] | None = None,
+        count_trials: bool | None = None,
+    ) -> Json:
+        """How the source would read `event`, with these changes. Nothing is stored."""
+        route = path("experiments", experiment, "sources", source_id, "try")
+        trial = _given(event=event, mapping=mapping, count_trials=count_trials)
+        return cast(Json, self._call("POST", route, trial))
 
     def delete_source(self, experiment: str, source_id: str) -> None:
         self._call("DELETE", path("experiments", experiment, "sources", source_id))
@@ -285,9 +309,16 @@ class Client:
         secret: str | None = None,
         overlap_seconds: int | None = None,
     ) -> Json:
-        """The old secret works for `overlap_seconds` more: a day by default, 0 after a leak."""
+        """Old secrets work for `overlap_seconds` more, which should be 0 after a leak.
+
+        Without it they work for a day, and until the sender has used the new one.
+        """
         route = path("experiments", experiment, "sources", source_id, "rotate")
         return self._post_once(route, secret=secret, overlap_seconds=overlap_seconds)
+
+    def undo_source_rotation(self, experiment: str, source_id: str) -> Json:
+        route = path("experiments", experiment, "sources", source_id, "rotate", "undo")
+        return self._post_once(route)
 
     def source_deliveries(
         self, experiment: str, source_id: str, *, status: str | None = None
@@ -295,9 +326,15 @@ class Client:
         route = path("experiments", experiment, "sources", source_id, "deliveries")
         return self._list(route, status=status)
 
-    def create_subscription(self, url: str, events: Sequence[str] | None = None) -> Json:
+    def create_subscription(
+        self,
+        url: str,
+        events: Sequence[str] | None = None,
+        *,
+        format: Literal["standard", "slack"] | None = None,
+    ) -> Json:
         """Have events sent to `url`. Only this answer holds the `secret` that signs them."""
-        return self._post_once("subscriptions", url=url, events=events)
+        return self._post_once("subscriptions", url=url, events=events, format=format)
 
     def subscription(self, subscription_id: str) -> Json:
         return cast(Json, self._call("GET", path("subscriptions", subscription_id)))
@@ -313,6 +350,21 @@ class Client:
     ) -> Json:
         route = path("subscriptions", subscription_id, "rotate")
         return self._post_once(route, overlap_seconds=overlap_seconds)
+
+    def undo_subscription_rotation(self, subscription_id: str) -> Json:
+        return self._post_once(path("subscriptions", subscription_id, "rotate", "undo"))
+
+    def enable_subscription(self, subscription_id: str) -> Json:
+        """After its receiver answered 410."""
+        return cast(Json, self._call("POST", path("subscriptions", subscription_id, "enable"), {}))
+
+    def test_subscription(self, subscription_id: str) -> Json:
+        """Queues a test event. `subscription_deliveries` shows what became of it."""
+        return self._post_once(path("subscriptions", subscription_id, "test"))
+
+    def retry_delivery(self, subscription_id: str, delivery_id: str) -> Json:
+        route = path("subscriptions", subscription_id, "deliveries", delivery_id, "retry")
+        return self._post_once(route)
 
     def subscription_deliveries(self, subscription_id: str) -> list[Json]:
         return self._list(path("subscriptions", subscription_id, "deliveries"))

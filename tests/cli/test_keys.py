@@ -24,6 +24,9 @@ def test_the_first_start_prints_an_admin_key_once(sqlite_url, start_server):
     server.start()
     (key,) = re.findall(r"lb_admin_\w+", server.output)
     assert Api(server.url, key).get("/keys").status_code == 200
+    (first,) = Api(server.url, key).ok("GET", "/keys")["items"]
+    refused = run_linbai(sqlite_url, "keys", "revoke", first["id"], admin_key="")
+    assert (refused.returncode, "last admin key" in refused.stderr) == (1, True)
 
 
 def test_a_port_in_use_is_refused(server):

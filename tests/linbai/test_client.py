@@ -167,6 +167,14 @@ def test_sources(client, server, slug):
         d["value"] for d in client.source_deliveries(slug, source["id"], status="accepted")
     ] == [7]
     assert [listed["id"] for listed in client.sources(slug)] == [source["id"]]
+    event = {"suggestion_id": client.suggest(slug)["id"], "value": 2}
+    assert client.try_source(slug, source["id"], event, mapping={"value": "value"})["value"] == 2
+    assert (
+        "stars"
+        not in client.update_source(slug, source["id"], reset_mapping=True)["mapping"]["value"]
+    )
+    client.rotate_source_secret(slug, source["id"])
+    assert not client.undo_source_rotation(slug, source["id"])["can_undo_rotation"]
     client.delete_source(slug, source["id"])
     assert client.sources(slug) == []
 
@@ -179,6 +187,10 @@ def test_subscriptions(start_server, sqlite_url, dead_url):
         client.stop(client.create_experiment("Told", ARMS, RATING)["slug"])
         (message,) = eventually(lambda: client.subscription_deliveries(made["id"]))
         assert message["type"] == "experiment.closed"
+        assert not client.undo_subscription_rotation(made["id"])["can_undo_rotation"]
+        assert client.enable_subscription(made["id"])["disabled_at"] is None
+        test = client.test_subscription(made["id"])
+        assert client.retry_delivery(made["id"], test["id"])["type"] == "subscription.test"
         client.delete_subscription(made["id"])
         assert client.subscriptions() == []
 

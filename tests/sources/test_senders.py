@@ -124,7 +124,10 @@ def test_an_unknown_suggestion_is_logged_and_counted_as_unmatched(api, scheme):
     other = api.create(reward=REVENUE)
     unknown = [suggestion[:-32] + "0" * 32, "cart-17", api.suggest(other)["id"]]
     for suggestion_id in unknown:
-        assert sender.send(order(scheme, suggestion_id))["status"] == "unmatched"
+        event = order(scheme, suggestion_id)
+        if scheme == "stripe":  # its client reference may be the shop's own
+            event["data"]["object"]["metadata"] = {"suggestion_id": suggestion_id}
+        assert sender.send(event)["status"] == "unmatched"
     assert all("no such suggestion" in row["detail"] for row in sender.log())
     assert api.experiment(slug)["counts"]["unmatched"] == len(sender.log()) == 3
     assert values(api, slug) == values(api, other) == []

@@ -5,10 +5,14 @@ from contextlib import closing
 
 import psycopg
 import pytest
+from sqlalchemy import text
 
+from backend.access.signing import new_secret
 from backend.learning.verification import verify
+from backend.storage.database import Database
 from tests.storage.freeze import BEST, FROZEN, rater
 from tests.support.api import LocalApi
+from tests.support.senders import sign
 
 REVISIONS = sorted({path.name.split(".")[0] for path in FROZEN.iterdir()})
 
@@ -71,3 +75,35 @@ def test_closed_experiments_keep_their_results(revision, empty_database_url):
         "stopped": ("stopped", [], []),
         "zeros": ("no_rewards", [], []),
     }
+
+
+def test_a_rotation_under_way_and_the_log_of_events_are_kept(empty_database_url):
+    kept = thaw("0002", empty_database_url)
+    with closing(Database(empty_database_url)) as database, database.write() as connection:
+        connection.execute(
+            text(
+                "UPDATE sources SET old_secret = secret, old_secret_expires_at = :at, secret = :s"
+            ),
+            {"at": kept["now"] + 60, "s": new_secret()},
+        )
+        for name in ("taken-back", "latest"):
+            connection.execute(
+                text(
+                    "INSERT INTO outbox (public_id, subscription_id, experiment_id, created_at,"
+                    " type, body, status, attempts, attempted_at, response_status, detail) VALUES"
+                    " (:name, 1, 1, 5, 'experiment.closed', :body, 'failed', 10, 9, 500, 'Failed.')"
+                ),
+                {"name": name, "body": json.dumps({"data": {"experiment_id": "e"}})},
+            )
+    with closing(LocalApi(empty_database_url)) as api:
+        for after, status in ((59, 202), (61, 401)):
+            api.now = kept["now"] + after
+            headers = sign("standard", kept["source"]["secret"], "{}", api.now)
+            assert (
+                api.post(kept["source"]["url"], content="{}", headers=headers).status_code == status
+            )
+        path = f"/subscriptions/{api.ok('GET', '/subscriptions')['items'][0]['id']}"
+        api.ok("POST", f"{path}/test")
+        log = api.ok("GET", f"{path}/deliveries")["items"]
+    assert [message["status"] for message in log] == ["pending", "failed", "superseded"]
+    assert [(one["number"], one["response_status"]) for one in log[1]["history"]] == [(10, 500)]

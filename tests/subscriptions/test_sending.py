@@ -1,13 +1,11 @@
 """One attempt, against receivers that the test starts on loopback."""
 
 import socket
-import ssl
-import subprocess
 
 import pytest
 
 from backend.subscriptions.sending import Attempt, send
-from tests.support.programs import find_program
+from tests.support.certificates import certify
 
 
 def post(url, allow_private=True, **options):
@@ -73,15 +71,7 @@ def test_a_failed_connection_is_explained(start_receiver, monkeypatch):
 
 
 def test_a_certificate_is_checked_against_the_name(start_receiver, lookups, tmp_path, monkeypatch):
-    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    options = (
-        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 1 "
-        "-subj /CN=shop.test -addext subjectAltName=DNS:shop.test"
-    )
-    command = [find_program("openssl"), *options.split(), "-keyout", key, "-out", certificate]
-    subprocess.run(command, check=True, capture_output=True)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificate, key)
+    tls, certificate = certify(tmp_path, "DNS:shop.test")
     receiver = start_receiver(tls=tls)
     port = receiver.server_port
 

@@ -17,50 +17,7 @@ from backend.worker import delivery
 from backend.worker.delivery import DeliveryLoop, deliver_next
 from tests.support.api import LocalApi
 from tests.support.programs import eventually
-
-LINE = [{"id": name, "features": [1, x]} for name, x in zip("abc", (0, 0.5, 1), strict=True)]
-
-
-@pytest.fixture
-def api(database_url):
-    with closing(LocalApi(database_url, allow_private_webhooks=True)) as local:
-        yield local
-
-
-class Subscriber:
-    def __init__(self, api, receiver, **options):
-        self.api, self.receiver = api, receiver
-        created = api.ok("POST", "/subscriptions", {"url": receiver.url} | options)
-        self.path, self.secret = f"/subscriptions/{created['id']}", created["secret"]
-
-    def events(self):
-        """Verified by the Standard Webhooks library."""
-        verify = Webhook(self.secret).verify
-        return [verify(request.body, request.headers) for request in self.receiver.requests]
-
-    def log(self):
-        return self.api.ok("GET", f"{self.path}/deliveries")["items"]
-
-    def statuses(self):
-        return [message["status"] for message in self.log()]
-
-
-def deliver(api, after=0):
-    api.now += after
-    for subscription_id in outbox.due_subscriptions(api.service):
-        while deliver_next(api.service, subscription_id):
-            pass
-
-
-def stop_one(api):
-    return api.act(api.create(), "stop")
-
-
-def find_winner(api):
-    slug = api.create(LINE, model="linear")
-    experiment = api.play(slug, {"a": 1, "b": 5, "c": 9}.get)
-    assert experiment["winner"] == "c"
-    return slug
+from tests.support.subscribers import Subscriber, deliver, find_winner, stop_one
 
 
 def test_a_close_is_sent_with_what_it_rests_on_and_again_when_it_is_taken_back(api, start_receiver):
@@ -241,6 +198,7 @@ def test_deleting_a_subscription_or_an_experiment_drops_its_unsent_events(api, s
 
     assert deleted.events() == []
     assert [event["data"]["experiment_id"] for event in kept.events()] == [second["id"]]
+    assert kept.statuses() == ["delivered", "cancelled"]
     assert api.get(deleted.path).status_code == api.delete(deleted.path).status_code == 404
     (listed,) = api.ok("GET", "/subscriptions")["items"]
     assert listed == api.ok("GET", kept.path)

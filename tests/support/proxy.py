@@ -1,16 +1,13 @@
 """A reverse proxy on loopback that ends TLS, in front of a test's server."""
 
 import ssl
-import subprocess
 import threading
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 
-from tests.support.programs import find_program
-
-_CERTIFY = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=proxy"
+from tests.support.certificates import certify
 
 
 class Proxy(ThreadingHTTPServer):
@@ -20,12 +17,7 @@ class Proxy(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.upstream_port, self.url = upstream_port, f"https://127.0.0.1:{self.server_port}"
         self.names_visitors, self.keeps_host = names_visitors, keeps_host
-        key, certificate = folder / "key.pem", folder / "certificate.pem"
-        options = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
-        command = [find_program("openssl"), *_CERTIFY.split(), *options]
-        subprocess.run(command, check=True, capture_output=True)
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(certificate, key)
+        context, certificate = certify(folder)
         self.socket = context.wrap_socket(self.socket, server_side=True)
         self._trust = ssl.create_default_context(cafile=certificate)
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()

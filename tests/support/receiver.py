@@ -15,7 +15,7 @@ class Receiver(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
-        self.url = f"http://127.0.0.1:{self.server_port}/hook?token=1"
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}/hook?token=1"
         self.answers, self.requests = list(answers), []
         self.release = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()

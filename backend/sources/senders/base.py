@@ -54,6 +54,8 @@ class Scheme:
     labels: Labeller  # the event's id and type, from the headers and the body
     mapping: Expressions
     require_secret: Callable[[str], None] = require_text_secret
+    # From the body and `count_trials`: why an event is no reward, under any mapping.
+    reason_to_skip: Callable[[dict[str, Any], bool], str | None] = lambda event, count_trials: None
     chooses_secret: bool = False  # the sender makes the secret, often after it is given the URL
     sends_purchases: bool = True  # under its default `when`
 

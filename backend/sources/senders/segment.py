@@ -23,10 +23,11 @@ SCHEME = Scheme(
     check=_check,
     labels=lambda headers, body: (body.get("messageId"), body.get("event") or body.get("type")),
     mapping={
-        "when": "type == 'track' && event == 'Order Completed'",
-        "suggestion_id": "properties.suggestion_id",
+        "when": "type == 'track' "
+        "&& (same_name(event, 'Order Completed') || same_name(event, 'Completed Order'))",
+        "suggestion_id": "field(properties, 'suggestion_id')",
         # A visitor is often given an arm anonymously, and signs in only to pay.
         "user_id": "[userId, anonymousId]",
-        "value": "not_null(properties.revenue, properties.total, properties.value)",
+        "value": "properties | not_null(field(@, 'revenue'), field(@, 'total'), field(@, 'value'))",
     },
 )

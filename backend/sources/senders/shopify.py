@@ -23,9 +23,10 @@ SCHEME = Scheme(
         # The topic's header is not signed, so the body decides. Carts and checkouts carry the
         # same attributes as their order, but no financial status.
         "when": "financial_status == 'paid' && !test && !cancelled_at",
-        # Two underscores hide an attribute from the customer.
-        "suggestion_id": "note_attributes"
-        "[?name == '__suggestion_id' || name == 'suggestion_id'].value | [0]",
+        # "Buy it now" skips the cart, so only its line item can hold the id. Underscores hide it.
+        "suggestion_id": "[note_attributes, line_items[].properties[]][] "
+        "| [?contains(['__suggestion_id', '_suggestion_id', 'suggestion_id'], name)].value "
+        "| [?is_suggestion_id(@)] || @ | [0]",
         "value": "total_price",
     },
     chooses_secret=True,

@@ -2,8 +2,17 @@
 
 import hmac
 from collections.abc import Sequence
+from typing import Any
+
+import jmespath
 
 from backend.sources.senders.base import Scheme, SignedRequest, recent, require_match
+
+# A first invoice of 0 that no discount explains.
+_TRIAL = jmespath.compile(
+    "data.object | object == 'checkout.session' && status == 'complete' && mode == 'subscription' "
+    "&& amount_total == `0` && not_null(total_details.amount_discount, `0`) == `0`"
+)
 
 
 def _check(request: SignedRequest, secrets: Sequence[str]) -> None:
@@ -17,18 +26,34 @@ def _check(request: SignedRequest, secrets: Sequence[str]) -> None:
     )
 
 
+def _reason_to_skip(event: dict[str, Any], count_trials: bool) -> str | None:
+    if event.get("object") == "v2.core.event":
+        return (
+            "This is a thin event, which holds no Checkout Session. Snapshot events are needed: "
+            "in Stripe, add a destination whose payload style is Snapshot."
+        )
+    if not count_trials and _TRIAL.search(event):
+        return "This is the start of a free trial, and the source is set not to count trials."
+    return None
+
+
 SCHEME = Scheme(
     check=_check,
     labels=lambda headers, body: (body.get("id"), body.get("type")),
     mapping={
-        # A bank debit completes its session unpaid, and is paid by the second event.
+        # A bank debit completes its session unpaid, and is paid by the second event. A full
+        # discount needs no payment. Nor does saving a card, which is no order.
         "when": "(type == 'checkout.session.completed' "
         "|| type == 'checkout.session.async_payment_succeeded') "
-        "&& data.object.payment_status == 'paid'",
-        "suggestion_id": "data.object | metadata.suggestion_id || client_reference_id",
+        "&& contains(['paid', 'no_payment_required'], data.object.payment_status) "
+        "&& data.object.mode != 'setup'",
+        # Many shops keep an id of their own in the client reference.
+        "suggestion_id": "data.object | metadata.suggestion_id "
+        "|| (is_suggestion_id(client_reference_id) && client_reference_id || `null`)",
         # Where Stripe converted the price for the customer, take the shop's own currency.
         "value": "data.object | currency_conversion || @ "
         "| major_units(amount_total, source_currency || currency)",
     },
+    reason_to_skip=_reason_to_skip,
     chooses_secret=True,
 )

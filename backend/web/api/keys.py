@@ -22,5 +22,5 @@ def list_keys(query: PageQuery) -> Page[Key]:
 
 @blueprint.add("DELETE", "/keys/<key_id>", ADMIN)
 def revoke_key(key_id: str) -> None:
-    """Revoke a key"""
+    """Revoke a key, unless it is the last admin key"""
     service().keys.revoke(key_id)

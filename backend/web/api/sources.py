@@ -3,23 +3,27 @@
 from flask import request
 from pydantic import ConfigDict
 
+from backend.errors import Unauthorized
 from backend.schemas.base import Page, PageQuery
-from backend.sources import deliveries, delivery_log
+from backend.sources import deliveries, delivery_log, signatures, trial
 from backend.sources import management as sources
 from backend.sources.schemas import (
     Delivery,
     DeliveryQuery,
     DeliveryResult,
+    MappingTrial,
     NewSource,
     Source,
     SourceChange,
     SourceRotation,
     SourceWithSecret,
+    TrialResult,
 )
 from backend.traffic.schemas import WaitQuery
 from backend.web.api.access import ADMIN, PUBLIC, READ, service
 from backend.web.api.blueprint import Routes
 from backend.web.api.parsing import read_body
+from backend.web.api.throttle import throttle
 
 blueprint = Routes("sources")
 
@@ -51,7 +55,7 @@ def get_source(experiment: str, source_id: str) -> Source:
 
 @blueprint.add("PATCH", _ONE, ADMIN)
 def change_source(experiment: str, source_id: str, body: SourceChange) -> Source:
-    """Change parts of a source's mapping"""
+    """Change parts of a source's mapping, or whether it counts trials"""
     return sources.change_source(service(), experiment, source_id, body, request.url_root)
 
 
@@ -67,6 +71,18 @@ def rotate_source(experiment: str, source_id: str, body: SourceRotation) -> Sour
     return sources.rotate_source(service(), experiment, source_id, body, request.url_root)
 
 
+@blueprint.add("POST", f"{_ONE}/rotate/undo", ADMIN)
+def undo_source_rotation(experiment: str, source_id: str) -> Source:
+    """Go back to the source's secret before this one"""
+    return sources.undo_rotation(service(), experiment, source_id, request.url_root)
+
+
+@blueprint.add("POST", f"{_ONE}/try", ADMIN)
+def try_source(experiment: str, source_id: str, body: MappingTrial) -> TrialResult:
+    """Show how an event would be read; nothing is stored"""
+    return trial.try_mapping(service(), experiment, source_id, body)
+
+
 @blueprint.add("GET", f"{_ONE}/deliveries", READ)
 def list_source_deliveries(experiment: str, source_id: str, query: DeliveryQuery) -> Page[Delivery]:
     """List what became of recent events, newest first"""
@@ -77,4 +93,9 @@ def list_source_deliveries(experiment: str, source_id: str, query: DeliveryQuery
 def receive_webhook(source_id: str, query: SenderQuery) -> DeliveryResult:
     """Take an event, with its source's signature in place of a key"""
     headers = {name.lower(): value for name, value in request.headers}
-    return deliveries.receive(service(), source_id, headers, read_body(), wait=query.wait)
+    try:
+        return deliveries.receive(service(), source_id, headers, read_body(), wait=query.wait)
+    except Unauthorized as error:
+        throttle().count_bad_signature(source_id)
+        signatures.record_failure(service(), source_id, error)
+        raise

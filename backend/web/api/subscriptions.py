@@ -3,6 +3,7 @@
 from backend.access.schemas import Rotation
 from backend.schemas.base import Page, PageQuery
 from backend.subscriptions import management as subscriptions
+from backend.subscriptions import messages
 from backend.subscriptions.schemas import (
     Message,
     NewSubscription,
@@ -47,7 +48,31 @@ def rotate_subscription(subscription_id: str, body: Rotation) -> SubscriptionWit
     return subscriptions.rotate_subscription(service(), subscription_id, body)
 
 
+@blueprint.add("POST", f"{_ONE}/rotate/undo", ADMIN)
+def undo_subscription_rotation(subscription_id: str) -> Subscription:
+    """Go back to the subscription's secret before this one"""
+    return subscriptions.undo_rotation(service(), subscription_id)
+
+
+@blueprint.add("POST", f"{_ONE}/enable", ADMIN)
+def enable_subscription(subscription_id: str) -> Subscription:
+    """Send events again to a receiver that answered 410"""
+    return subscriptions.enable_subscription(service(), subscription_id)
+
+
+@blueprint.add("POST", f"{_ONE}/test", ADMIN, status=202)
+def test_subscription(subscription_id: str) -> Message:
+    """Queue a test event, which gets one attempt; the deliveries show its outcome"""
+    return messages.send_test(service(), subscription_id)
+
+
+@blueprint.add("POST", f"{_ONE}/deliveries/<delivery_id>/retry", ADMIN, status=202)
+def retry_delivery(subscription_id: str, delivery_id: str) -> Message:
+    """Send a failed or waiting event now, under the same id"""
+    return messages.send_again(service(), subscription_id, delivery_id)
+
+
 @blueprint.add("GET", f"{_ONE}/deliveries", ADMIN)
 def list_subscription_deliveries(subscription_id: str, query: PageQuery) -> Page[Message]:
     """List recent events and their attempts, newest first"""
-    return subscriptions.list_messages(service(), subscription_id, query)
+    return messages.list_messages(service(), subscription_id, query)

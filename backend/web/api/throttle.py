@@ -1,4 +1,5 @@
 """Limits guessing at a weak LINBAI_ADMIN_KEY, in each process. Every other valid key always passes.
+Bad signatures are limited too, and a right one always passes.
 
 A caller is the peer that connected, with the address that it forwards for. That address may be
 forged, so the peer has a limit too, which spares only the callers that have given the key before.
@@ -18,6 +19,7 @@ from backend.errors import TooMany
 
 FAILURES = parse("20/minute")
 PEER_FAILURES = parse("30/minute")  # more than one caller can use up
+BAD_SIGNATURES = parse("60/minute")  # for each source: every one costs a write
 
 
 class Throttle:
@@ -47,6 +49,12 @@ class Throttle:
                 raise TooMany("Too many bad keys came from this address. Try again in a minute.")
             self._failures.hit(FAILURES, *caller)
             self._failures.hit(PEER_FAILURES, caller[0])
+
+    def count_bad_signature(self, source_id: str) -> None:
+        if not self._failures.hit(BAD_SIGNATURES, "source", source_id):
+            raise TooMany(
+                "Too many requests to this source had a wrong signature. Check its secret."
+            )
 
     def _has_tries(self, caller: tuple[str, str]) -> bool:
         peer_has_tries = caller in self._admins or self._failures.test(PEER_FAILURES, caller[0])

@@ -1,13 +1,17 @@
 """Reads queries and forms, where an empty field means that nothing was given."""
 
+import hmac
+import json
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from flask import Response, request
 from pydantic import BaseModel, ValidationError
 
+from backend.access.submissions import UNREPEATED, Submission
 from backend.errors import Conflict, Invalid, ServiceError
 from backend.web.api.problems import BadFields
+from backend.web.dashboard.access import read_cookie
 from backend.web.dashboard.rendering import render_page
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -28,6 +32,14 @@ def checked(model: type[Model], values: Mapping[str, object]) -> Model:
         return model.model_validate(values)
     except ValidationError as error:
         raise BadFields(error) from None
+
+
+def submission() -> Submission:
+    """The same for a double click or a reload, and another once a field is changed."""
+    if not request.form.get("form_id"):
+        return UNREPEATED  # a page from before the upgrade
+    sent = json.dumps([request.path, sorted(request.form.items(multi=True))])
+    return Submission(hmac.digest(str(read_cookie("session")).encode(), sent.encode(), "sha256"))
 
 
 def form_page(template: str, error: ServiceError | None, **context: Any) -> Response:

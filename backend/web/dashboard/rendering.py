@@ -1,6 +1,7 @@
 """Templates to pages. Everything is escaped, and nothing is marked safe."""
 
 import hashlib
+import secrets
 from datetime import datetime
 from functools import cache
 from importlib.resources import files
@@ -22,6 +23,7 @@ _FILTERS = ("ago", "compact", "count", "duration", "plural", "share")
 def set_up(jinja: Environment) -> None:
     jinja.undefined, jinja.trim_blocks, jinja.lstrip_blocks = StrictUndefined, True, True
     jinja.globals.update(asset=_asset, this_page=_this_page, csrf_token=generate_csrf)
+    jinja.globals.update(form_id=secrets.token_hex)
     jinja.filters.update({name: getattr(formats, name) for name in _FILTERS})
     jinja.filters.update(confidence=numbers.confidence, number=numbers.number)
 

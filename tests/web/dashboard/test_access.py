@@ -109,6 +109,17 @@ def test_a_page_whose_session_has_ended_can_still_sign_out(site, admin):
     assert "linbai_session" not in admin.cookies
 
 
+def test_a_page_of_an_earlier_session_signs_out_and_another_site_cannot(site, admin, person_at):
+    stale = {"csrf_token": person_at(site).open("/").value("csrf_token")}
+    for elsewhere in ("cross-site", "same-site"):
+        refused = admin.post("/sign-out", data=stale, headers={"Sec-Fetch-Site": elsewhere})
+        assert (refused.status_code, admin.get("/").url.path) == (403, "/")
+    kept = httpx.Cookies(admin.cookies)
+    assert admin.post("/sign-out", data=stale).url.path == "/sign-in"
+    admin.cookies = kept
+    assert admin.get("/").url.path == "/sign-in"
+
+
 def test_a_read_key_sees_and_cannot_act(site, admin, person_at):
     site.create()
     reader = person_at(site, new_key(site, "read")["key"])
@@ -130,7 +141,7 @@ def test_a_read_key_sees_and_cannot_act(site, admin, person_at):
 def test_a_form_needs_its_own_sessions_token(site, admin, person_at):
     site.create()
     anothers = person_at(site).open("/").value("csrf_token")
-    for path in [*guarded(site, "POST"), "/sign-out"]:
+    for path in guarded(site, "POST"):
         for token in ("", "é", anothers):
             admin.submit(path, 403, csrf_token=token)
     assert site.experiment("test")["status"] == "running"

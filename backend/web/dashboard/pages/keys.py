@@ -7,7 +7,7 @@ from backend.errors import NotFound, ServiceError
 from backend.schemas.base import PageQuery
 from backend.web.api.access import service
 from backend.web.dashboard.access import require_admin, see_other
-from backend.web.dashboard.forms import REFUSALS, form_page, read_form, read_query
+from backend.web.dashboard.forms import REFUSALS, form_page, read_form, read_query, submission
 from backend.web.dashboard.rendering import render_page
 
 pages = Blueprint("keys", __name__, url_prefix="/integrations/keys")
@@ -23,7 +23,7 @@ def index(error: ServiceError | None = None) -> Response:
 @pages.post("")
 def create() -> Response:
     try:
-        key = service().keys.create(read_form(NewKey))
+        key = service().keys.create(read_form(NewKey), submission())
     except REFUSALS as error:
         return index(error)
     return render_page(
@@ -33,6 +33,7 @@ def create() -> Response:
 
 @pages.get("/<key_id>/revoke")
 def ask_to_revoke(key_id: str) -> Response:
+    service().keys.require_revocable(key_id)
     return render_page("confirm/revoke_key.html", key=_find(key_id))
 
 

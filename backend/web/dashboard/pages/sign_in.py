@@ -49,9 +49,10 @@ def with_link(token: str) -> Response:
 
 @pages.post("/sign-out")
 def sign_out() -> Response:
-    request.max_content_length = access.MAX_FORM_BYTES
+    """It asks for no token: a page from an earlier session has the wrong one."""
+    if request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site"):
+        raise Forbidden("Another site cannot sign you out.")
     if token := access.read_cookie("session"):
-        access.require_csrf_token()
         sessions.sign_out(service().keys, token)
     response = access.see_other(url_for(".form"))
     access.set_cookie(response, "session", "", 0)

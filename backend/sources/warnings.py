@@ -1,0 +1,94 @@
+"""What an experiment's sources give cause to warn of."""
+
+from dataclasses import replace
+
+from sqlalchemy import Connection, bindparam, select
+
+from backend.errors import NotFound
+from backend.service import Service
+from backend.sources.senders import is_payment_source
+from backend.storage.experiments import decide, find
+from backend.storage.records import ExperimentRecord
+from backend.storage.webhook_tables import deliveries, sources
+
+_RECENT_ORDERS = 100  # the log keeps this many of each status, so none of them is missing
+_FEW_ORDERS, _HIGH_SHARE = 10, 0.25
+_NO_ID = "orders_without_id"
+_PAYMENTS_DROPPED = {
+    "code": "payments_dropped",
+    "detail": "A payment source feeds this experiment, and missing rewards are left out. Visitors "
+    "who buy nothing do not count, so arms are ranked by order size, not by revenue per visitor. "
+    'For that, create an experiment with missing: "zero".',
+}
+
+_SOURCES = (
+    select(sources.c.id, sources.c.scheme, sources.c.mapping)
+    .where(sources.c.experiment_id == bindparam("experiment"))
+    .order_by(sources.c.id)
+)
+_ORDERS = (
+    select(deliveries.c.status)
+    .where(deliveries.c.source_id == bindparam("source"), deliveries.c.status != "skipped")
+    .order_by(deliveries.c.id.desc())
+    .limit(_RECENT_ORDERS)
+)
+
+
+def source_warnings(
+    connection: Connection, experiment: ExperimentRecord, now: float
+) -> list[dict[str, str]]:
+    own = connection.execute(_SOURCES, {"experiment": experiment.id}).all()
+    paying = [row.id for row in own if is_payment_source(row.scheme, row.mapping)]
+    found = [_PAYMENTS_DROPPED] if paying and experiment.settings.missing == "drop" else []
+    # While no visitor is counted, no order can have an id.
+    if experiment.decisions.status == "running" and not experiment.limit_reached(now):
+        found += _orders_without_id(connection, paying)
+    return found
+
+
+def refresh_warnings(connection: Connection, experiment: ExperimentRecord, now: float) -> None:
+    """Shows a change at once. The step that this makes due keeps it, and announces it."""
+    if (warnings := _changed(connection, experiment, now)) is not None:
+        decisions = replace(experiment.decisions, warnings=warnings)
+        decide(connection, experiment, decisions, experiment.due_now(now))
+
+
+def notice_order_without_id(service: Service, experiment_id: int) -> None:
+    """Such an order makes no step due, and there may be no other kind."""
+    try:
+        with service.database.read() as connection:
+            if _changed(connection, find(connection, experiment_id), service.clock()) is None:
+                return
+        with service.database.write() as connection:
+            experiment = find(connection, experiment_id, lock=True)
+            refresh_warnings(connection, experiment, service.clock())
+    except NotFound:
+        return  # deleted meanwhile
+
+
+def _changed(
+    connection: Connection, experiment: ExperimentRecord, now: float
+) -> list[dict[str, str]] | None:
+    """All the warnings to store, if one about sources has come or gone."""
+    if experiment.result is not None:
+        return None
+    stored, ours = experiment.decisions.warnings, (_PAYMENTS_DROPPED["code"], _NO_ID)
+    warnings = [one for one in stored if one["code"] not in ours]
+    warnings += source_warnings(connection, experiment, now)
+    is_same = {one["code"] for one in warnings} == {one["code"] for one in stored}
+    return None if is_same else warnings
+
+
+def _orders_without_id(connection: Connection, source_ids: list[int]) -> list[dict[str, str]]:
+    for source_id in source_ids:
+        statuses = connection.scalars(_ORDERS, {"source": source_id}).all()
+        without = statuses.count("ignored")
+        if without >= max(_FEW_ORDERS, _HIGH_SHARE * len(statuses)):
+            detail = (
+                f"{without} of a source's last {len(statuses)} orders had no suggestion id, and "
+                "were not counted. That is right for buyers who were never in the experiment. "
+                "Otherwise some way to pay loses the id, as Shopify's Buy it now does unless the "
+                "id is on the line item."
+            )
+            return [{"code": _NO_ID, "detail": detail}]
+    return []
