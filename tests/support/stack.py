@@ -37,8 +37,8 @@ class Stack(ExitStack):
         self.callback(process.kill)
         return process
 
-    def web(self):
-        settings = {"redis_url": self.redis.url} if self.redis else {}
+    def web(self, **settings):
+        settings |= {"redis_url": self.redis.url} if self.redis else {}
         return self.own(Server(self.database_url, **settings))
 
     def worker(self, **options):
