@@ -2,7 +2,15 @@
 
 from backend.catalog.errors import CatalogError, Notice
 from backend.catalog.outcomes import Outcomes, read_outcomes
-from backend.catalog.reader import MAX_CATALOG_BYTES, Catalog, Column, parse_roles, read_catalog
+from backend.catalog.reader import (
+    MAX_CATALOG_BYTES,
+    Catalog,
+    Column,
+    ColumnsError,
+    Number,
+    parse_roles,
+    read_catalog,
+)
 from backend.catalog.table import Source
 from backend.catalog.vocabulary import ROLES, Role
 from linbai.encoding import Encoded, EncodedColumn, encode
@@ -13,9 +21,11 @@ __all__ = [
     "Catalog",
     "CatalogError",
     "Column",
+    "ColumnsError",
     "Encoded",
     "EncodedColumn",
     "Notice",
+    "Number",
     "Outcomes",
     "Role",
     "Source",

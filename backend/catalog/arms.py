@@ -6,10 +6,11 @@ The API's limits on one arm are checked here too, where the line is known.
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from backend.catalog.errors import CatalogError, quoted
+from backend.catalog.errors import CatalogError, listed, quoted
 from backend.catalog.labels import to_categories, to_tags
 from backend.catalog.lists import to_vectors
 from backend.catalog.notation import DecimalMark
@@ -31,25 +32,39 @@ def to_ids(columns: list[Values]) -> list[str]:
     if not ids + names:
         return [str(row + 1) for row in range(len(columns[0].texts))]
     values, first_row = (ids + names)[0], dict[str, int]()
-    for row, text in enumerate(values.texts):
+    texts = values.texts if ids else _told_apart(values)
+    for row, text in enumerate(texts):
         if not text:
             problem = f"the id is empty in column {quoted(values.label)}; every row must be an arm"
-            raise values.table.error(values.rows[row].line, problem)
+            raise values.table.error(values.rows[row].line, problem, "id")
         if isinstance(values.cells[row], list | dict):
-            raise values.error(row, "cannot be an id; use text or a whole number")
+            raise values.error(row, "cannot be an id; use text or a whole number", "id")
         if len(text) > MAX_ID:
-            raise values.error(row, f"is too long for an id, of at most {MAX_ID} characters")
+            raise values.error(row, f"is too long for an id, of at most {MAX_ID} characters", "id")
         if first_row.setdefault(text, row) != row:
-            raise values.error(
-                row,
-                f"repeats the id on {values.place(first_row[text])}; "
-                "remove one, or choose another column as `id`",
-            )
+            problem = f"repeats the id on {values.place(first_row[text])}"
+            raise values.error(row, f"{problem}; remove one, or choose another id column", "id")
     if comment := next((text for text in values.texts if text.startswith("# ")), None):
         values.warn("comment_row", f"has {quoted(comment)}, which is an arm and not a comment")
     if rounded := next(filter(_ROUNDED_ID.fullmatch, values.texts), None):
         values.warn("rounded_ids", f"has {quoted(rounded)}: a spreadsheet may have rounded the ids")
-    return values.texts
+    return texts
+
+
+def _told_apart(names: Values) -> list[str]:
+    """The names as ids: a second `Dune` becomes `Dune (2)`."""
+    ids, taken = list(names.texts), set(names.texts)
+    uses: Counter[str] = Counter()
+    for row, name in enumerate(names.texts):
+        uses[name] += 1
+        while name and uses[name] > 1 and ids[row] == name:
+            if (numbered := f"{name} ({uses[name]})") in taken:
+                uses[name] += 1
+            else:
+                ids[row] = numbered
+    if changed := [own for own, name in zip(ids, names.texts, strict=True) if own != name]:
+        names.warn("repeated_names", f"repeats some names, whose ids are {listed(changed)}")
+    return ids
 
 
 def to_names(values: Values) -> list[str]:
@@ -84,7 +99,7 @@ def _feature(
     feature: list[Any]
     if (role := values.guess.role) == "number":
         advice = "correct it, leave it empty, or give the column another role, such as category"
-        feature = to_numbers(values, decimal, elsewhere, advice)
+        feature = values.numbers = to_numbers(values, decimal, elsewhere, advice)
     elif role == "category":
         feature = to_categories(values)
     else:
@@ -92,7 +107,9 @@ def _feature(
     for row, value in enumerate(feature):
         for item in value if isinstance(value, list) else [value]:
             if isinstance(item, str) and len(item) > MAX_TEXT:
-                raise values.error(row, f"is too long for a label, of {MAX_TEXT:,} characters")
+                raise values.error(
+                    row, f"is too long for a label, of {MAX_TEXT:,} characters", "role"
+                )
             if isinstance(item, float) and abs(item) > MAX_MAGNITUDE:
                 raise values.error(row, f"is beyond the limit of ±{MAX_MAGNITUDE:g}")
     if missing := [row for row, value in enumerate(feature) if value is None]:

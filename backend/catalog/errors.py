@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from linbai.errors import InputError
 
+# Its `field` is the option that would mend it. No message names one: each front end has its own.
 CatalogError = InputError
 
 

@@ -56,7 +56,7 @@ def _from_rows(header: list[Any], rows: list[list[Any]]) -> Iterable[dict[str, A
     names = list(map(str, header))
     if len(set(names)) < len(names) or not any(map(is_heading, names)):
         raise CatalogError(
-            f"the header, {listed(names)}, must name each column once, and one of them `id`"
+            f"the header, {listed(names)}, must name each column once, and one of them 'id'"
         )
     for number, row in enumerate(rows, start=1):
         if len(row) != len(names):

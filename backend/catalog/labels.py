@@ -28,7 +28,10 @@ def to_categories(values: Values) -> list[str | bool | None]:
 
 
 def to_tags(values: Values) -> list[list[str]]:
-    tags = split_tags(values)
+    split = split_tags(values)
+    if None in split:
+        raise values.error(split.index(None), "is not a list of labels or of named objects", "role")
+    tags = [own or [] for own in split]
     spelling = _usual_spellings(values, (tag for own in tags for tag in own))
     return [list(dict.fromkeys(spelling[tag] for tag in own)) for own in tags]
 

@@ -1,4 +1,4 @@
-"""The table within a grid: its header among titles and notes, and its rows without the totals."""
+"""The table within a grid: its header among titles and notes, and its rows."""
 
 import re
 from collections import Counter
@@ -9,7 +9,7 @@ from statistics import median_high
 from backend.catalog.errors import CatalogError, quoted
 from backend.catalog.notation import is_missing, looks_numeric, read_number
 from backend.catalog.table import MAX_COLUMNS, Cell, Row, Source, Table, text_of, tidy
-from backend.catalog.vocabulary import is_heading, is_id_name, is_sure_heading
+from backend.catalog.vocabulary import NAMES, is_heading, is_id_name, is_sure_heading, words
 
 PREVIEW_ROWS = 100
 _MAX_TITLE_ROWS = 30
@@ -17,10 +17,6 @@ _MAX_FOOTER_ROWS = 5
 # Under the header of a table in Markdown, or as psql prints it.
 _RULE = re.compile(r"|:?--[-+]*:?")
 _HIDDEN_COLUMNS = re.compile(r"[,;|\t]|  |^id ", re.IGNORECASE)
-_TOTAL = re.compile(
-    r"((grand |sub)?totals?|sum|summe|gesamt|totale|average|avg|durchschnitt|mittelwert|moyenne):?",
-    re.IGNORECASE,
-)
 
 
 class MissingHeaderError(CatalogError):
@@ -69,15 +65,15 @@ def lay_out(grid: Iterator[Row], source: Source) -> Table:
             "if it is an arm, add a header above it",
         )
     if position:
-        _note_skipped(table, preview[0], f"all up to the header on {table.unit} {header.line}")
+        note_skipped(table, preview[0], f"all up to the header on {table.unit} {header.line}")
 
     _name_columns(table, header)
     body = preview[position + 1 :]
     if body and all(_RULE.fullmatch(text) for text in texts[position + 1]):
         del body[0]
     elif body and _holds_units(table.names, texts[position + 1], texts[position + 2 :]):
-        _note_skipped(table, body.pop(0), "a row of units")
-    table.rows = _checked(table, _without_footer(table, chain(body, rows)), header)
+        note_skipped(table, body.pop(0), "a row of units")
+    table.rows = _checked(table, _without_notes(table, chain(body, rows)), header, body)
     return table
 
 
@@ -117,6 +113,7 @@ def _sign_of_data(first: list[str], rest: list[list[str]]) -> str | None:
 def _holds_units(names: list[str], first: list[str], rest: list[list[str]]) -> bool:
     """Whether the row under the header has no id, and only a word or sign above numbers."""
     ids = {column for column, name in enumerate(names) if is_id_name(name)}
+    ids = ids or {column for column, name in enumerate(names) if words(name) in NAMES}
     filled = {column for column, text in enumerate(first) if text}
     if not ids or ids & filled or any(map(looks_numeric, first)):
         return False
@@ -134,7 +131,7 @@ def _name_columns(table: Table, header: Row) -> None:
         raise table.error(header.line, f"{times} columns are called {quoted(key)}; rename one")
 
 
-def _without_footer(table: Table, rows: Iterator[Row]) -> Iterator[Row]:
+def _without_notes(table: Table, rows: Iterator[Row]) -> Iterator[Row]:
     held: list[Row] = []
     for row in rows:
         held.append(row)
@@ -142,53 +139,54 @@ def _without_footer(table: Table, rows: Iterator[Row]) -> Iterator[Row]:
             yield held.pop(0)
 
     notes = len(held)
-    while notes > 1 and len(_filled(held[notes - 1])) == 1:
+    while notes > 1 and len(filled_cells(held[notes - 1])) == 1:
         notes -= 1
     # Notes stand apart from a table of several columns; a row that lacks cells does not.
     if 0 < notes < len(held) and held[notes].line > held[notes - 1].line + 1:
-        several = len(_filled(held[notes - 1])) > 1
-        if several and all(" " in _filled(row)[0] for row in held[notes:]):
-            _note_skipped(table, held[notes], "notes below the table")
+        several = len(filled_cells(held[notes - 1])) > 1
+        if several and all(" " in filled_cells(row)[0] for row in held[notes:]):
+            note_skipped(table, held[notes], "notes below the table")
             del held[notes:]
-    while len(held) > 1 and len(table.names) > 1 and _sums_up(_filled(held[-1])):
-        _note_skipped(table, held.pop(), "a row of totals or averages")
     yield from held
 
 
-def _sums_up(texts: list[str]) -> bool:
-    return bool(texts and _TOTAL.fullmatch(texts[0])) and all(map(looks_numeric, texts[1:]))
-
-
-def _checked(table: Table, rows: Iterator[Row], header: Row) -> Iterator[Row]:
+def _checked(table: Table, rows: Iterator[Row], header: Row, sample: list[Row]) -> Iterator[Row]:
     width = len(table.names)
     named = max((column + 1 for column, name in enumerate(table.names) if name), default=0)
-    lengths: dict[int, Row] = {}
+    usual = max(width, min((len(r.cells) for r in sample if len(r.cells) >= named), default=0))
+    kinds = {kind for row in sample if len(row.cells) <= usual for kind in _kinds(row)}
+    uneven = None
+
+    def count(row: Row) -> str:
+        return f"{len(row.cells)} cell{'s' * (len(row.cells) != 1)}, but the header has {named}"
+
     for row in rows:
         cells = row.cells
-        if len(cells) < named or not is_blank(cells[width:]):
-            advice = (
-                "add the missing cells, even if empty"
-                if len(cells) < named
-                else "put a value that holds the separator in quotes"
-            )
-            count = f"{len(cells)} cell" + "s" * (len(cells) != 1)
-            raise table.error(row.line, f"{count}, but the header has {named}; {advice}")
+        if len(cells) < named:
+            raise table.error(row.line, f"{count(row)}; add the missing cells, even if empty")
+        # An empty last cell hides a separator too many, but then numbers and words change places.
+        if len(cells) > width and (
+            not is_blank(cells[width:]) or (len(cells) > usual and _kinds(row) - kinds)
+        ):
+            raise table.error(row.line, f"{count(row)}; {table.unquoted_separator}")
         if cells[1:] == header.cells[1:] and text_of(cells[0]) == text_of(header.cells[0]):
             continue  # Files that were joined end to end repeat their header.
-        lengths.setdefault(len(cells), row)
+        if len(cells) > usual and not uneven:
+            uneven = f"{table.unit} {row.line} has {count(row)}; {table.unquoted_separator}"
+            table.warn("uneven_rows", uneven)
         yield row if len(cells) == width else Row(row.line, (cells + [""] * width)[:width])
-    if len(lengths) > 1 and max(lengths) > width:
-        table.warn(
-            "uneven_rows",
-            f"{table.unit} {lengths[max(lengths)].line} has more cells than the header, and the "
-            "last are empty; check that no value in it holds the separator",
-        )
 
 
-def _filled(row: Row) -> list[str]:
+def _kinds(row: Row) -> set[tuple[int, bool]]:
+    """The columns that the row fills, and whether with a number."""
+    texts = enumerate(map(text_of, row.cells))
+    return {(column, looks_numeric(text)) for column, text in texts if not is_missing(text)}
+
+
+def filled_cells(row: Row) -> list[str]:
     return [text for cell in row.cells if (text := text_of(cell))]
 
 
-def _note_skipped(table: Table, row: Row, what: str) -> None:
-    start = quoted("".join(_filled(row)[:1]))
+def note_skipped(table: Table, row: Row, what: str) -> None:
+    start = quoted("".join(filled_cells(row)[:1]))
     table.warn("skipped_rows", f"{table.unit} {row.line} ({start}) was skipped: {what}")

@@ -12,13 +12,26 @@ _MISSING = re.compile(
     re.IGNORECASE,
 )
 _INFINITE = re.compile(r"[-+]?(inf|infinity|∞)", re.IGNORECASE)
-_CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪฿]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN)"
+_CODES = (
+    "USD EUR GBP CHF JPY CAD AUD INR SEK NOK DKK PLN CZK HUF RON BGN ISK TRY RUB UAH BRL MXN ARS "
+    "CLP COP CNY RMB HKD TWD KRW SGD MYR IDR THB VND PHP PKR NZD ZAR NGN KES EGP AED SAR ILS"
+)
+# A lone R is the rand only where it cannot be a label such as R2.
+_CURRENCY = (
+    rf"(?:[A-Z]{{0,3}}[$¥]|[£֏৳฿₠-₿円元원đ]|{_CODES.replace(' ', '|')}|R(?= |[0-9]+[., ][0-9])"
+    r"|(?:[kK]r|S?Fr|Rs|Rp|RM|KSh|S/|Kč|zł|Ft|lei|TL|лв|руб|грн)\.?+)"
+)
 _PLAIN = re.compile(r"-?([0-9]+)(?:\.([0-9]+))?")
 _WRITTEN = re.compile(
     rf"(?P<sign>[-+]?) ?(?P<currency>{_CURRENCY})? ?(?P<inner_sign>-?)"
     r"(?P<digits>[0-9][0-9.,' ]*+|[.,][0-9]+)(?P<exponent>[eE][-+]?[0-9]+)?"
-    r"(?P<last_sign>-?) ?(?P<unit>[%$€£¥₹₩₽₺₪฿\"]|°?[^\W\d_]{1,12}(?:/[^\W\d_]{1,6}|[23])?\.?)?"
+    r"(?P<whole>(?<=[.,])[-=]{1,2}|[:/]-)?(?P<last_sign>-?) ?"
+    r'(?P<unit>[%"]|°?[^\W\d_]{1,12}(?:/[^\W\d_]{1,6}|[23])?\.?'
+    rf"|{_CURRENCY}(?: ?[A-Z]{{2,3}})?)?"
 )
+_SIGN_AS_MARK = re.compile(r"^([0-9]+) ?€ ?([0-9]{2})$")
+# The dash of `-,99 €` stands for no euros.
+_NO_WHOLE_PART = re.compile(r"^-(?=,[0-9]{2} ?€$)|(?<=^€ )-(?=,[0-9]{2}$)")
 # Thousands come in threes, or in the Indian way in twos and a last three.
 _SHAPES = {
     mark: re.compile(
@@ -27,7 +40,7 @@ _SHAPES = {
     )
     for mark, other in (".,", ",.")
 }
-_TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "’": "'"})
+_TYPOGRAPHY = str.maketrans("−–—’‘ʼ٫٬٠١٢٣٤٥٦٧٨٩", "---'''.'0123456789", "\u200e\u200f")
 
 
 class Reading(NamedTuple):
@@ -36,6 +49,13 @@ class Reading(NamedTuple):
     with_point: float | None
     with_comma: float | None
     unit: str = ""
+
+    def value(self, mark: str) -> float | None:
+        return self.with_point if mark == "." else self.with_comma
+
+    @property
+    def is_ambiguous(self) -> bool:
+        return self.mark is None and self.with_point != self.with_comma
 
     @property
     def mark(self) -> DecimalMark | None:
@@ -50,7 +70,7 @@ def is_missing(text: str) -> bool:
 
 
 def is_currency(unit: str) -> bool:
-    return re.fullmatch(_CURRENCY, unit) is not None
+    return unit == "R" or re.fullmatch(f"{_CURRENCY}+", unit) is not None
 
 
 def looks_numeric(text: str) -> bool:
@@ -68,6 +88,8 @@ def read_number(text: str) -> Reading | None:
         grouped = len(decimals) == 3 and len(whole) <= 3 and whole[0] != "0"
         return Reading(value, float(text.replace(".", "")) if grouped else None)
     text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+    text = _SIGN_AS_MARK.sub(r"\1,\2 €", text.rstrip("* "))  # a star points to a note on tax
+    text = _NO_WHOLE_PART.sub("0", text)
     bracketed = text[:1] == "(" and text[-1:] == ")"
     parts = _WRITTEN.fullmatch(text[1:-1] if bracketed else text)
     if parts is None:
@@ -76,6 +98,9 @@ def read_number(text: str) -> Reading | None:
     if len(signs) > 1 or (parts["last_sign"] and parts["unit"] and not is_currency(parts["unit"])):
         return None
     digits, unit = parts["digits"].rstrip(), (parts["currency"] or "") + (parts["unit"] or "")
+    if parts["whole"]:
+        # The dash of `49,-` stands for no cents, so any other mark groups thousands.
+        digits = re.sub("[.,]", " ", digits).rstrip()
 
     def value_with(mark: str) -> float | None:
         if not _SHAPES[mark].fullmatch(digits):

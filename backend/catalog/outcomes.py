@@ -12,9 +12,11 @@ from backend.catalog import vocabulary
 from backend.catalog.errors import CatalogError, Notice, listed, quoted
 from backend.catalog.files import read_table
 from backend.catalog.labels import truth_of
+from backend.catalog.layout import note_skipped
 from backend.catalog.notation import DecimalMark, Reading
 from backend.catalog.numbers import to_numbers
 from backend.catalog.table import Row, Table, Values, text_of
+from backend.catalog.totals import is_called_total
 from backend.catalog.vocabulary import is_id_name, words
 
 MAX_OUTCOMES_BYTES = 128 * 2**20
@@ -182,13 +184,15 @@ def _distinct_rows(
     strangers: Counter[str] = Counter()
     for line, cells in table.rows:
         own = [cells[column] for column in columns]
-        if not (arm_id := text_of(own[0])):
-            raise table.error(line, f"the id is empty in column {quoted(table.names[0])}")
-        if arm_id in index:
+        if (arm_id := text_of(own[0])) in index:
             rows.setdefault(key := repr(own), Row(line, own))
             repeats[key] += 1
-        else:
+        elif arm_id in strangers or (arm_id and not is_called_total(Row(line, cells))):
             strangers[arm_id] += 1
+        elif is_called_total(Row(line, cells)):
+            note_skipped(table, Row(line, cells), "a row of totals or averages")
+        else:
+            raise table.error(line, f"the id is empty in column {quoted(table.names[0])}")
     if strangers and not rows:
         raise CatalogError(
             f"the outcomes are for {listed(list(strangers), 3)}, but the catalog has "

@@ -1,7 +1,7 @@
 """A catalog file as arms, with a report of what each column became."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
@@ -12,20 +12,36 @@ from backend.catalog.files import read_table
 from backend.catalog.layout import MissingHeaderError
 from backend.catalog.notation import DecimalMark
 from backend.catalog.roles import guess_roles
+from backend.catalog.shops import merge_variants
 from backend.catalog.table import Row, Source, Table, Values, having
+from backend.catalog.totals import without_totals
 from backend.catalog.vocabulary import FEATURE_ROLES, ROLES, Role
 from linbai.encoding import encode
 from linbai.limits import MAX_ARMS, MAX_CELLS
 
 MAX_CATALOG_BYTES = 32 * 2**20
 _MAX_LINES = 1_100_000  # A spreadsheet may save all of its 2**20 rows, most of them empty.
+_MAX_ROWS = 10 * MAX_ARMS  # Before the rows of variants are merged.
 _MAX_FILE_CELLS = 2 * MAX_CELLS
+_NUMBERS_SHOWN = 20
+_AS_ZEROS = str.maketrans("123456789", "0" * 9)
 _TOO_MANY = f"rows, over the limit of {MAX_ARMS:,} arms; keep the contenders"
 
 
 @dataclass(frozen=True)
+class Number:
+    """A cell as the file has it, and its value, which is None if it counts as missing."""
+
+    cell: str
+    value: float | None
+
+
+@dataclass(frozen=True)
 class Column:
-    """`name` is as the file has it, and `key` as the arms' features or payloads have it."""
+    """`name` is as the file has it, and `key` as the arms' features or payloads have it.
+
+    A column of numbers shows in `numbers` how its cells were read, each way of writing first.
+    """
 
     name: str
     key: str
@@ -34,6 +50,15 @@ class Column:
     distinct: int
     empty: int
     examples: list[str]
+    numbers: list[Number] = field(default_factory=list)
+
+
+class ColumnsError(CatalogError):
+    """A refusal that came after the columns got their roles, so that a form can offer others."""
+
+    def __init__(self, cause: CatalogError, columns: list[Column]) -> None:
+        super().__init__(str(cause), field=cause.field, line=cause.line)
+        self.columns = columns
 
 
 @dataclass(frozen=True)
@@ -56,28 +81,33 @@ def read_catalog(
     decimal: DecimalMark | None = None,
     sheet: str | None = None,
 ) -> Catalog:
-    """Read CSV, TSV, a workbook, JSON or JSON Lines, or raise `CatalogError`.
+    """Read CSV, TSV, a workbook, JSON, JSON Lines or XML, or raise `CatalogError`.
 
     `id` and `name` pick those columns, `features` lists the only columns that are features, and
     `roles` sets the role of any column. What they leave open is guessed.
     """
     table, rows = _read_rows(data, sheet)
-    columns = [Values(table, rows, column) for column in range(len(table.names))]
-    _choose_roles(table, columns, roles or {}, {"name": name, "id": id})
+    picks: dict[Role, str | None] = {"name": name, "id": id}
+    columns = _columns(table, without_totals(table, rows), roles or {}, picks)
+    if products := merge_variants(columns, decimal):
+        columns = _columns(table, products, roles or {}, picks)
+    count = _count_arms(columns[0].rows)
     guess_roles(columns, None if features is None else table.find_all(features, option="features"))
-    parts: dict[str, list[Any]] = {
-        "id": to_ids(columns),
-        "name": next(map(to_names, having(columns, "name")), [""] * len(rows)),
-        "features": to_features(having(columns, *FEATURE_ROLES), len(rows), decimal),
-        "payload": to_payloads(having(columns, "payload"), len(rows)),
-    }
-    advise(table, parts["id"], encode(parts["features"]).matrix)
+    try:
+        parts: dict[str, list[Any]] = {
+            "id": to_ids(columns),
+            "name": next(map(to_names, having(columns, "name")), [""] * count),
+            "features": to_features(having(columns, *FEATURE_ROLES), count, decimal),
+            "payload": to_payloads(having(columns, "payload"), count),
+        }
+        advise(table, parts["id"], encode(parts["features"]).matrix)
+    except CatalogError as error:
+        raise ColumnsError(error, _reports(columns)) from None
     arms = [
         {key: part for key, part in zip(parts, own, strict=True) if part not in ("", {})}
         for own in zip(*parts.values(), strict=True)
     ]
-    reports = [_report(values) for values in columns if values.name or values.filled]
-    return Catalog(arms, reports, table.warnings, table.source)
+    return Catalog(arms, _reports(columns), table.warnings, table.source)
 
 
 def parse_roles(pairs: Iterable[str]) -> dict[str, str]:
@@ -97,22 +127,31 @@ def _read_rows(data: bytes, sheet: str | None) -> tuple[Table, list[Row]]:
     except MissingHeaderError as error:
         also = f". Also, it has {error.rows:,} {_TOO_MANY}" if error.rows > MAX_ARMS else ""
         raise CatalogError(f"{error}{also}", line=error.line) from None
-    room = _MAX_FILE_CELLS // max(len(table.names), 1)
-    rows = list(islice(table.rows, min(MAX_ARMS, room) + 1))
+    room = min(_MAX_ROWS, _MAX_FILE_CELLS // max(len(table.names), 1))
+    rows = list(islice(table.rows, room + 1))
     if len(rows) > room:
-        raise CatalogError(f"the file has more than {_MAX_FILE_CELLS:,} cells; remove some columns")
-    if len(rows) > MAX_ARMS:
         count = len(rows) + sum(1 for _ in table.rows)
-        raise CatalogError(f"the file has {count:,} {_TOO_MANY}", line=rows[-1].line)
-    if len(rows) < 2 or not table.names:
-        found = "only one arm" if len(rows) == 1 else "no arms"
-        raise CatalogError(f"the file has {found}; an experiment needs at least two")
+        if count > MAX_ARMS:
+            raise CatalogError(f"the file has {count:,} {_TOO_MANY}")
+        raise CatalogError(f"the file has more than {_MAX_FILE_CELLS:,} cells; remove some columns")
+    if not rows or not table.names:
+        raise CatalogError("the file has no arms; an experiment needs at least two")
     return table, rows
 
 
-def _choose_roles(
-    table: Table, columns: list[Values], roles: Mapping[str, str], picks: dict[Role, str | None]
-) -> None:
+def _count_arms(rows: list[Row]) -> int:
+    if len(rows) > MAX_ARMS:
+        raise CatalogError(f"the file has {len(rows):,} {_TOO_MANY}", line=rows[MAX_ARMS].line)
+    if len(rows) == 1:
+        raise CatalogError("the file has only one arm; an experiment needs at least two")
+    return len(rows)
+
+
+def _columns(
+    table: Table, rows: list[Row], roles: Mapping[str, str], picks: dict[Role, str | None]
+) -> list[Values]:
+    """The columns, with the roles that the user chose."""
+    columns = [Values(table, rows, column) for column in range(len(table.names))]
     for label, wanted in roles.items():
         if wanted not in ROLES:
             message = f"{quoted(wanted)} is not a role; choose from {', '.join(ROLES)}"
@@ -124,9 +163,24 @@ def _choose_roles(
         if len(holders := [quoted(values.label) for values in having(columns, role)]) > 1:
             message = f"only one column can be the {role}, not {' and '.join(holders)}"
             raise CatalogError(message, field="role")
+    return columns
 
 
-def _report(values: Values) -> Column:
-    distinct = list(dict.fromkeys(values.filled))
-    examples, empty = list(map(shortened, distinct[:3])), values.texts.count("")
-    return Column(values.label, values.key, *values.guess, len(distinct), empty, examples)
+def _reports(columns: list[Values]) -> list[Column]:
+    reports = []
+    for values in (values for values in columns if values.name or values.filled):
+        distinct = list(dict.fromkeys(values.filled))
+        examples, empty = list(map(shortened, distinct[:3])), values.texts.count("")
+        role, reason = values.guess
+        shown = len(distinct), empty, examples, _numbers(values)
+        reports.append(Column(values.label, values.key, role, reason, *shown))
+    return reports
+
+
+def _numbers(values: Values) -> list[Number]:
+    read = {text: n for text, n in zip(values.texts, values.numbers, strict=False) if text}
+    forms: dict[str, str] = {}
+    for text in read:
+        forms.setdefault(text.translate(_AS_ZEROS), text)
+    shown = islice(dict.fromkeys([*forms.values(), *read]), _NUMBERS_SHOWN)
+    return [Number(shortened(text), read[text]) for text in shown]

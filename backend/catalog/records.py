@@ -9,35 +9,40 @@ from typing import Any
 
 from backend.catalog.errors import CatalogError, quoted
 from backend.catalog.json_shapes import records_in
-from backend.catalog.table import MAX_COLUMNS, Cell, Row, Source, Table, text_of
+from backend.catalog.table import MAX_COLUMNS, Cell, Guess, Row, Source, Table, text_of
 from backend.catalog.vocabulary import Role
 
 JSON_START = re.compile(r'(?://[^\r\n]*+\s*+)*+(\{|\[\s*([\[\]{"\d]|$))')
 _GAP = re.compile(r"(?:[\s,]+|//[^\r\n]*)*+")
-_MAX_DEPTH = 20
+MAX_DEPTH = 20
 # Parsed, a list or an object takes some fifty times the space of its brackets.
-_MAX_CONTAINERS = 1_000_000
+MAX_CONTAINERS = 1_000_000
 
 
 def read_records(text: str, encoding: str | None) -> Table:
-    if text.count("{") + text.count("[") > _MAX_CONTAINERS:
-        raise CatalogError(f"the file has more than {_MAX_CONTAINERS:,} JSON lists and objects")
+    if text.count("{") + text.count("[") > MAX_CONTAINERS:
+        raise CatalogError(f"the file has more than {MAX_CONTAINERS:,} JSON lists and objects")
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    records = list(islice(_documents(text), _MAX_CONTAINERS + 1))
+    records = list(islice(_documents(text), MAX_CONTAINERS + 1))
     table = Table(Source("jsonl", encoding))
     if len(records) == 1:
         table.source, table.unit = Source("json", encoding), "record"
         items = records_in(records[0][1], table)
-        records = list(enumerate(islice(items, _MAX_CONTAINERS + 1), start=1))
-    if len(records) > _MAX_CONTAINERS:
-        raise CatalogError(f"the file has more than {_MAX_CONTAINERS:,} records")
+        records = list(enumerate(islice(items, MAX_CONTAINERS + 1), start=1))
+    if len(records) > MAX_CONTAINERS:
+        raise CatalogError(f"the file has more than {MAX_CONTAINERS:,} records")
+    tabulate(table, records)
+    return table
 
+
+def tabulate(table: Table, records: list[tuple[int, Any]]) -> None:
+    """Give the table a column for each key, and a row for each numbered record."""
     columns: dict[str, int] = {}
     for line, record in records:
         if not isinstance(record, dict | str):
             raise table.error(line, 'expected an object such as {"id": "a", "price": 9.5}')
-        if isinstance(record, dict) and _too_deep(record, _MAX_DEPTH):
-            raise table.error(line, f"nested more than {_MAX_DEPTH} levels deep")
+        if isinstance(record, dict) and _too_deep(record, MAX_DEPTH):
+            raise table.error(line, f"nested more than {MAX_DEPTH} levels deep")
         for name, key, _, role in _fields(record):
             if name not in columns:
                 if len(columns) == MAX_COLUMNS:
@@ -46,7 +51,7 @@ def read_records(text: str, encoding: str | None) -> Table:
                 table.names.append(name)
                 table.keys.append(key)
             if role is not None:
-                table.declared.setdefault(columns[name], role)
+                table.declared.setdefault(columns[name], Guess(role, "by its JSON type"))
     # `features.year` is stored as `year`, unless the record has a `year` of its own.
     for column, key in enumerate(table.keys):
         if key != table.names[column] and key in columns and key not in ("id", "name"):
@@ -57,7 +62,6 @@ def read_records(text: str, encoding: str | None) -> Table:
         return [cells.get(name) for name in columns]
 
     table.rows = (Row(line, cells_of(record)) for line, record in records)
-    return table
 
 
 def _documents(text: str) -> Iterator[tuple[int, Any]]:

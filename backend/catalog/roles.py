@@ -6,11 +6,17 @@ from collections import Counter
 from backend.catalog import vocabulary
 from backend.catalog.errors import quoted
 from backend.catalog.labels import folded, truth_of
-from backend.catalog.lists import is_bracketed, read_vector, split_tags, tag_separator
+from backend.catalog.lists import (
+    holds_objects,
+    is_bracketed,
+    read_vector,
+    split_tags,
+    tag_separator,
+)
 from backend.catalog.notation import looks_numeric
 from backend.catalog.numbers import odd_unit
 from backend.catalog.table import UNDECIDED, Guess, Values, having
-from backend.catalog.vocabulary import Role, ending, is_id_name, words
+from backend.catalog.vocabulary import FEATURE_ROLES, Role, ending, is_id_name, is_price_name, words
 from linbai.limits import MAX_CELLS
 
 _LINK = re.compile(
@@ -25,13 +31,19 @@ _DATE = re.compile(
 )
 # Days since 1900, as a spreadsheet stores a date.
 _DAY_NUMBER = re.compile(r"[1-5]\d{4}(\.\d+)?")
+_DIGIT = re.compile(r"\d")
 _PADDED = re.compile(r"0\d")
 _WHOLE_NUMBERS = re.compile(r"[0-9]+(,[0-9]+)+")
-_INDEX_NAME = re.compile(r"|unnamed_\d+|index|idx|row|row_number|no|nr")
+_INDEX_NAME = re.compile(r"|unnamed_\d+|index|idx|row|row_number|no|nr|pos|position|(sort_)?order")
+# As in tt0111161, SKU-1042 or a UUID.
+_CODE = re.compile(r"[A-Za-z]{1,6}[-_]?\d{3,}|[0-9a-fA-F-]{24,36}")
 # Up to this many levels, one repeat makes a category; beyond it, levels must average two arms.
 _FEW_LEVELS = 12
 
 _ALL_DIFFERENT = "text that differs for every arm"
+_CATEGORY = Guess("category", "labels that repeat")
+_RARE_LABELS = Guess("payload", "labels that seldom repeat")
+_STRUCTURE = Guess("payload", "structured data")
 _TAGS = Guess("tags", "several labels in a cell")
 
 
@@ -40,6 +52,9 @@ def guess_roles(columns: list[Values], features: set[int] | None) -> None:
     declared = columns[0].table.declared
     for column in features or ():
         columns[column].asked_for = True
+    for column, given in declared.items():
+        if given.role == "id" and not columns[column].asked_for and not having(columns, "id"):
+            columns[column].guess = given
     free = [values for values in columns if not values.asked_for and values.column not in declared]
     if not having(columns, "id") and (found := _guess_id(free)):
         found.guess = Guess("id", "by its name")
@@ -47,10 +62,11 @@ def guess_roles(columns: list[Values], features: set[int] | None) -> None:
     if not having(columns, "name") and (found := _guess_name(free)):
         found.guess = Guess("name", "by its name")
     for values in (values for values in columns if values.guess is UNDECIDED):
+        given = declared.get(values.column, UNDECIDED)
         if features is not None and not values.asked_for:
             values.guess = Guess("payload", "not among the chosen features")
-        elif values.column in declared:
-            values.guess = Guess(declared[values.column], "by its JSON type")
+        elif given.role in FEATURE_ROLES or (given.role == "payload" and not values.asked_for):
+            values.guess = given
         elif not values.filled:
             values.guess = Guess("ignored", "empty")
         else:
@@ -60,12 +76,19 @@ def guess_roles(columns: list[Values], features: set[int] | None) -> None:
     # With nothing named so, text that tells the arms apart can serve.
     spare = [values for values in columns if values.guess.reason == _ALL_DIFFERENT]
     unnamed = not having(columns, "name")
-    if not having(columns, "id") and spare and (spare[0].column == 0 or unnamed):
-        spare.pop(0).guess = Guess("id", _ALL_DIFFERENT)
+    serving = [v for v in spare if v.column == 0 or all(map(_CODE.fullmatch, v.texts))]
+    if not having(columns, "id") and (serving := serving or (spare if unnamed else [])):
+        serving[0].guess = Guess("id", _ALL_DIFFERENT)
+        spare.remove(serving[0])
     # Measures such as `1h 57m` differ for every arm too.
     worded = [values for values in spare if not all(text[0].isdigit() for text in values.filled)]
     if unnamed and worded:
         worded[0].guess = Guess("name", _ALL_DIFFERENT)
+    # A remake shares its title, whatever the column is called.
+    first = next((values for values in columns if values.guess.role != "ignored"), columns[0])
+    labels = first.guess in (_CATEGORY, _RARE_LABELS) and not first.asked_for
+    if labels and not having(columns, "id", "name") and _mostly_distinct(first, share=0.8):
+        first.guess = Guess("name", "text that differs for nearly every arm")
 
 
 def _guess_id(columns: list[Values]) -> Values | None:
@@ -98,15 +121,13 @@ def _guess_name(columns: list[Values]) -> Values | None:
 
 def _not_a_feature(values: Values) -> Guess | None:
     name, filled = values.name, values.filled
-    if _INDEX_NAME.fullmatch(words(name)) and _counts_rows(values):
+    if _INDEX_NAME.fullmatch(words(name)) and (_counts_rows(values) or _holds_places(values)):
         return Guess("ignored", "row numbers")
     if not name:
         values.warn("unnamed_column", f"has values such as {quoted(filled[0])} but no header")
         return Guess("ignored", "no header")
-    if words(name) == "payload" or (
-        values.table.source.format.startswith("json") and any(map(_is_nested, values.cells))
-    ):
-        return Guess("payload", "structured data")
+    if words(name) == "payload":
+        return _STRUCTURE
     if is_id_name(name) and not _repeats_enough(filled, few=0):
         return Guess("payload", "a further id")
     # `comments` may count them, and `Note` is a rating in French and German.
@@ -118,7 +139,8 @@ def _not_a_feature(values: Values) -> Guess | None:
             return Guess("payload", reason)
     if ending(name) in vocabulary.DATE_ENDINGS and all(map(_DAY_NUMBER.fullmatch, filled)):
         return Guess("payload", "dates")
-    if len(set(values.texts)) == 1:
+    distinct = set(values.texts)
+    if len(distinct) <= _FEW_LEVELS and len(set(map(folded, distinct))) == 1:
         return Guess("payload", "the same for every arm")
     return None
 
@@ -129,6 +151,8 @@ def _as_list(values: Values) -> Guess | None:
     called_tags = last_word in vocabulary.TAG_ENDINGS and not counts
     called_labels = last_word in vocabulary.LABEL_ENDINGS and not counts
     called_vector = last_word in vocabulary.VECTOR_ENDINGS
+    if any(map(holds_objects, filled)):
+        return _as_objects(values, called_tags or called_labels)
     mostly_numbers = sum(map(bool, values.readings)) > len(values.words_among_numbers)
     if mostly_numbers and not called_vector:
         # `28,12` under `genre_ids` is two genres.
@@ -156,7 +180,7 @@ def _as_list(values: Values) -> Guess | None:
         return None
 
     separator = tag_separator(values)
-    as_lists = all(text[0] == "[" and is_bracketed(text) for text in filled)
+    as_lists = all(is_bracketed(t) and (t[0] != "(" or t[1] in "'\")") for t in filled)
     if not (separator or as_lists):
         return None
     if sum(text.count(separator or ",") for text in filled) > MAX_CELLS:
@@ -173,7 +197,18 @@ def _as_list(values: Values) -> Guess | None:
         likely = varied and short and shared and len(uses) <= len(set(filled)) + 1
         likely = likely and _repeats_enough([tag for own in tags for tag in own])
         likely = likely or (short and _mix_freely(tags, called_labels))
+        if separator == "\n":
+            likely = likely or (short and shared and (values.asked_for or min(uses.values()) > 1))
     return _TAGS if likely or called_tags else None
+
+
+def _as_objects(values: Values, called_tags: bool) -> Guess:
+    """Lists such as `[{"id": 80, "name": "Crime"}]` are tags, unlike lists of whole records."""
+    tags = split_tags(values)
+    small = all(text.count(":") <= 4 * text.count("{") for text in values.filled)
+    named = None not in tags and (called_tags or small)
+    repeat = named and _repeats_enough([tag for own in tags for tag in own or ()])
+    return _TAGS if values.asked_for or repeat or (named and called_tags) else _STRUCTURE
 
 
 def _mix_freely(tags: list[list[str]], called_labels: bool) -> bool:
@@ -194,6 +229,10 @@ def _as_number(values: Values) -> Guess | None:
     other, readings = values.words_among_numbers, values.readings
     numbers = [text for text, reading in zip(values.texts, readings, strict=True) if reading]
     if len(other) > len(numbers) or not numbers:
+        priced = other and is_price_name(ending(values.label))
+        if priced and all(_DIGIT.search(values.texts[row]) for row in other):
+            example = quoted(values.texts[other[0]])
+            values.warn("mixed_values", f"has prices such as {example}, which are not numbers")
         return None
 
     texts = numbers + [values.texts[row] for row in other]
@@ -211,6 +250,7 @@ def _as_number(values: Values) -> Guess | None:
         uses = Counter(texts)
         levels = _repeats_enough(texts, few=0) and any(uses[values.texts[row]] > 1 for row in other)
         scale = ending(values.label) in vocabulary.SCALE_ENDINGS
+        scale = scale or words(values.label).startswith("option")
         if levels or scale or not other or len(other) == len(numbers):
             guess = _as_text(values)
             values.warn(
@@ -231,12 +271,12 @@ def _as_text(values: Values) -> Guess:
     wordy = sum(len(text.split()) for text in filled) > 6 * len(filled)
     repeats = _repeats_enough(list(map(folded, filled)), few=0 if wordy else _FEW_LEVELS)
     if values.asked_for or repeats or all(truth_of(text) is not None for text in filled):
-        return Guess("category", "labels that repeat")
+        return _CATEGORY
     if wordy:
         return Guess("payload", "free text")
     if len(set(filled)) == len(values.texts):
         return Guess("payload", _ALL_DIFFERENT)
-    return Guess("payload", "labels that seldom repeat")
+    return _RARE_LABELS
 
 
 def _sign_of_code(values: Values, texts: list[str]) -> str | None:
@@ -258,13 +298,15 @@ def _counts_rows(values: Values) -> bool:
     return any(all(values.texts[row] == str(row + first) for row in rows) for first in (0, 1))
 
 
-def _is_nested(cell: object) -> bool:
-    items = cell if isinstance(cell, list) else ()
-    return isinstance(cell, dict) or any(isinstance(item, dict | list) for item in items)
+def _holds_places(values: Values) -> bool:
+    """A list keeps its row numbers when it is sorted anew, or some of its rows are removed."""
+    places = [r.with_point or 0.0 for r in values.readings if r]
+    whole = all(place.is_integer() and 0 <= place <= 2 * len(values.texts) for place in places)
+    return whole and len(set(places)) == len(places) > len(values.texts) / 2
 
 
-def _mostly_distinct(values: Values) -> bool:
-    return 2 * len(set(map(folded, values.filled))) > len(values.texts)
+def _mostly_distinct(values: Values, share: float = 0.5) -> bool:
+    return len(set(map(folded, values.filled))) > share * len(values.texts)
 
 
 def _repeats_enough(texts: list[str], few: int = _FEW_LEVELS) -> bool:

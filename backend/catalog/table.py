@@ -55,13 +55,19 @@ class Table:
     warnings: list[Notice] = field(default_factory=list)
     # What the number of a row counts: "line", "row" or "record".
     unit: str = "line"
-    declared: dict[int, Role] = field(default_factory=dict)
+    # The roles that the format or the kind of export gives to columns.
+    declared: dict[int, Guess] = field(default_factory=dict)
 
-    def error(self, line: int, message: str) -> CatalogError:
-        return CatalogError(f"{self.unit} {line}: {message}", line=line)
+    def error(self, line: int, message: str, mend: str | None = None) -> CatalogError:
+        return CatalogError(f"{self.unit} {line}: {message}", line=line, field=mend)
 
     def warn(self, code: str, detail: str) -> None:
         self.warnings.append(Notice(code, detail))
+
+    @property
+    def unquoted_separator(self) -> str:
+        name = {",": "comma", ";": "semicolon"}.get(self.source.separator or "", "separator")
+        return f"the likely cause is an unquoted {name} within a value; put that value in quotes"
 
     def label(self, column: int) -> str:
         return self.names[column] or self.keys[column]
@@ -98,6 +104,7 @@ class Values:
         self.filled = [text for text in self.texts if text]
         self.guess = UNDECIDED
         self.asked_for = False
+        self.numbers: list[float | None] = []
 
     @cached_property
     def readings(self) -> list[Reading | None]:
@@ -119,10 +126,10 @@ class Values:
     def place(self, row: int) -> str:
         return f"{self.table.unit} {self.rows[row].line}"
 
-    def error(self, row: int, problem: str) -> CatalogError:
+    def error(self, row: int, problem: str, mend: str | None = None) -> CatalogError:
         cell = quoted(self.texts[row]) if self.texts[row] else "the empty cell"
         message = f"{cell} in column {quoted(self.label)} {problem}"
-        return self.table.error(self.rows[row].line, message)
+        return self.table.error(self.rows[row].line, message, mend)
 
     def warn(self, code: str, detail: str) -> None:
         self.table.warn(code, f"column {quoted(self.label)} {detail}")

@@ -39,6 +39,9 @@ DATE_ENDINGS = _names("date at on released created updated published added")
 # These say id only of a first column, in a file that has no other.
 SERIAL_ENDINGS = _names("no nr number nummer artikelnummer ref reference item product variant code")
 
+# The key of an object's label, in order of preference.
+LABEL_KEYS = (*NAMES, *LABEL_ENDINGS, *_names("value text description slug"))
+
 # First words of a count's name, as in `num_tags`.
 COUNTING = _names("n no num number count total")
 
@@ -46,6 +49,7 @@ COUNTING = _names("n no num number count total")
 OTHER_SUBJECTS = _names("user customer visitor session suggestion order event rating review")
 
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_PRICE = re.compile(r"price|preis|prix|precio|prezzo|prijs|pre[cç]o\b|pris\b|\bcena|цена|[価价]格")
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -62,6 +66,10 @@ def ending(name: str) -> str:
 def is_id_name(name: str) -> bool:
     compact = words(name)
     return compact in IDS or ending(name) in ID_ENDINGS or compact in _JOINED_IDS
+
+
+def is_price_name(name: str) -> bool:
+    return _PRICE.search(words(name).replace("_", " ")) is not None
 
 
 def is_heading(text: str) -> bool:

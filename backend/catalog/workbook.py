@@ -33,7 +33,9 @@ def read_workbook(data: bytes, wanted: str | None) -> Table:
     chosen = headed[0] if headed else max(used, key=lambda name: len(grids[name]))
     table = lay_out(iter(grids[chosen]), Source("workbook", sheet=chosen))
     if others := [name for name in used if name != chosen]:
-        detail = f"sheet {quoted(chosen)} was read, and not {listed(others)}; `sheet` picks another"
+        detail = (
+            f"sheet {quoted(chosen)} was read, and not {listed(others)}; choose another if need be"
+        )
         table.warn("other_sheets", detail)
     return table
 

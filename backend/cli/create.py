@@ -10,11 +10,18 @@ from backend.catalog import (
     MAX_CATALOG_BYTES,
     Catalog,
     CatalogError,
+    Column,
     parse_roles,
     read_catalog,
 )
 from backend.cli import remote
-from backend.cli.options import catalog_options, method_options, reward_options, settings_in
+from backend.cli.options import (
+    catalog_options,
+    method_options,
+    reward_options,
+    settings_in,
+    with_option,
+)
 from backend.cli.remote import plain
 from linbai.client.types import Experiment
 
@@ -64,7 +71,7 @@ def create(
 ) -> None:
     """Start an experiment from a catalog file.
 
-    FILE is CSV, TSV, xlsx, JSON or JSON Lines, with a row for each arm; - is standard input.
+    FILE is CSV, TSV, a workbook, JSON or XML, with a row for each arm; - is standard input.
     A JSON body for POST /experiments also gives its settings, and options overrule them.
 
     \b
@@ -126,7 +133,7 @@ def _read(
             sheet=sheet,
         )
     except CatalogError as error:
-        raise remote.Failure(f"{filename}: {error}") from error
+        raise remote.Failure(f"{filename}: {with_option(error)}") from error
 
 
 def _print_columns(catalog: Catalog) -> None:
@@ -134,12 +141,19 @@ def _print_columns(catalog: Catalog) -> None:
     how = [source.format, source.encoding, source.sheet and f"sheet {source.sheet}"]
     output.print(plain(f"{len(catalog.arms):,} arms ({', '.join(filter(None, how))})"), end="\n\n")
     rows = [
-        (column.name, column.role, column.reason, f"{column.distinct:,}", *column.examples[:1])
+        (column.name, column.role, column.reason, f"{column.distinct:,}", _example(column))
         for column in catalog.columns
     ]
     headers = ("Column", "Role", "Why", "Values", "Example")
     output.print(remote.table(headers, rows, right=["Values"], wrap=["Column", "Why", "Example"]))
     output.print()
+
+
+def _example(column: Column) -> str:
+    """Of a column of numbers, the cells that look unlike their values come with them."""
+    read = [(n.cell, "missing" if n.value is None else f"{n.value:.15g}") for n in column.numbers]
+    changed = [f"{cell} → {value}" for cell, value in read if cell != value]
+    return "\n".join(changed[:3] or column.examples[:1])
 
 
 def _print_started(experiment: Experiment) -> None:

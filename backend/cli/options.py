@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from backend.catalog import ROLES
+from backend.catalog import ROLES, CatalogError
 from backend.cli.remote import Command
 
 
@@ -58,6 +58,13 @@ catalog_options = _together(
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark in files."),
     click.option("--sheet", help="The catalog's sheet in a workbook."),
 )
+
+
+def with_option(error: CatalogError) -> str:
+    """A catalog's refusal, and the option that can mend it."""
+    flag = {"id": "id-column", "name": "name-column"}.get(error.field or "", error.field)
+    known = flag in ("id-column", "name-column", "features", "role", "decimal", "sheet")
+    return f"{error} (see --{flag})" if known else str(error)
 
 
 def settings_in(data: bytes) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import json
 import numpy as np
 import pytest
 
-from backend.catalog import CatalogError, encode, parse_roles, read_catalog
+from backend.catalog import CatalogError, ColumnsError, encode, parse_roles, read_catalog
 from tests.support.data import shared_data
 
 
@@ -363,3 +363,190 @@ def test_genres_that_are_already_encoded_stay_a_vector(name):
 def test_a_running_time_is_not_a_name():
     catalog = read_catalog(b"film,year,runtime\nFerry,1979,1h 57m\nMoons,1995,2h 50m\n")
     assert roles(catalog) == {"film": "id", "year": "number", "runtime": "payload"}
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        (["49,-", "19,95", "1.299,-", "5,–", "7,--"], [49, 19.95, 1299, 5, 7]),
+        (["Fr. 49.–", "Fr. 1'299.50", "Fr. 1’300.—"], [49, 1299.5, 1300]),
+        (["€ 49,-", "1.299,- €", "€ 5,="], [49, 1299, 5]),
+        (["Rs. 499/-", "Rs. 1,299/-"], [499, 1299]),
+        (["-,99 €", "49,00 € *"], [0.99, 49]),
+        (["49:-", "1 299:-"], [49, 1299]),
+        (["1 299,00 kr", "kr. 49,50", "kr 99,-"], [1299, 49.5, 99]),
+        (["₹1,29,999", "₹499"], [129999, 499]),
+        (["Rs.499", "Rs. 1,29,999.50"], [499, 129999.5]),
+        (["R$ 1.299,90", "R$49,90"], [1299.9, 49.9]),
+        (["R 1 299.00", "R49.50"], [1299, 49.5]),
+        (["¥1,200", "￥９８０"], [1200, 980]),
+        (["1,200円", "15,000円"], [1200, 15000]),
+        (["Rp15.000", "Rp 250.000"], [15000, 250000]),
+        (["250.000₫", "1.250.000₫"], [250000, 1250000]),
+        (["1 299,99 zł", "49 zł"], [1299.99, 49]),
+        (["1 299,- Kč", "49 Kč"], [1299, 49]),
+        (["1 299 руб.", "49 руб"], [1299, 49]),
+        (["12€50", "8 €"], [12.5, 8]),
+        (["19,99 $ CA", "5 $ CA"], [19.99, 5]),
+        (["$19.99 USD", "$5 USD"], [19.99, 5]),
+        (["BRL 12.50", "7"], [12.5, 7]),
+        (["S/. 12.50", "S/ 7"], [12.5, 7]),
+        (["١٬٢٩٩٫٥", "٤٩"], [1299.5, 49]),
+        (["1.299", "499"], [1299, 499]),
+        (["1,299", "499"], [1299, 499]),
+        (["49,50-", "3"], [-49.5, 3]),
+    ],
+)
+@pytest.mark.parametrize("separator", ",;")
+def test_prices_as_each_country_writes_them(cells, numbers, separator):
+    assert values(one_column(cells, "price", separator), "price") == numbers
+
+
+def test_prices_that_cannot_be_read_are_not_set_aside_in_silence():
+    assert "mixed_values" in codes(one_column(["from $5", "from $7"], "price"))
+
+
+def test_labels_that_resemble_prices_stay_labels():
+    assert values(one_column(["R1", "R2", "R1"])) == ["R1", "R2", "R1"]
+
+
+@pytest.mark.parametrize(("name", "first"), [("Preis", 1299), ("reviews", 1.299)])
+@pytest.mark.parametrize(("cell", "rating"), [("1.299", "4.5"), ("1,299", "4,5")])
+def test_another_column_does_not_make_a_fraction_of_thousands_in_silence(name, first, cell, rating):
+    data = f"id;{name};rating\na;{cell};{rating}\nb;499;3\n".encode()
+    catalog = read_catalog(data)
+    assert values(catalog, name.lower()) == [first, 499]
+    detail = catalog.warnings[0].detail
+    assert all(part in detail for part in (name, "1299", "1.299"))
+
+    chosen = read_catalog(data, decimal="," if "." in cell else ".")
+    assert list(chosen.arms[0]["features"].values()) == [1299, 4.5]
+    assert "ambiguous_number" not in codes(chosen)
+
+
+def test_a_price_that_may_be_of_fuel_is_a_question():
+    with pytest.raises(CatalogError, match=r"could be 1\.299 or 1299"):
+        one_column(["1.299 €", "1.459 €"])
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ['[{"id": 1, "name": "Café, bar"}, {"id": 2, "name": "b"}]', '[{"name": "b"}]', "[]"],
+        ["[{'id': 1, 'name': 'Café, bar'}, {'name': 'b', 'x': None}]", "[{'name': 'b'}]", ""],
+        ['[\n {\n  "label": "Café, bar"\n },\n {"tagName": "b"}\n]', '[{"value": "b"}]', ""],
+        ['["Caf\\u00e9, bar", "b", null]', '["b"]', "[]"],
+        ["['Café, bar', \"b\"]", "['b']", "[]"],
+        ["['Café, bar' 'b']", "['b']", "[]"],
+        ["('Café, bar', 'b')", "('b',)", "()"],
+        ['c("Café, bar", "b")', "b", ""],
+        ['"Café, bar","b"', '"b"', ""],
+        ["Café\\, bar, b", "b", ""],
+        ["{'b', 'Café, bar'}", "{'b'}", ""],
+        ['{"Café, bar",b}', "{b}", "{}"],
+        ["Café, bar\r\nb", "b", ""],
+        ["• Café, bar\n• b\n", "b\n", ""],
+    ],
+)
+def test_lists_inside_cells(cells):
+    first, second, third = cells
+    more = [first.replace("b'", "c'").replace('b"', 'c"').replace("\nb", "\nc"), second]
+    catalog = one_column([first, second, third, *more, first.replace("• b", "• c")])
+    assert values(catalog)[:3] == [["Café, bar", "b"], ["b"], []]
+
+
+def test_named_objects_in_json_are_tags_and_whole_records_are_payload():
+    variant = {"id": 1, "title": "S", "price": 5, "sku": "s", "grams": 9}
+    films = [{"id": n, "genres": [{"id": 7, "name": n}], "variants": [variant]} for n in "ab"]
+    arm = read_catalog(json.dumps(films).encode()).arms[0]
+    assert (arm["features"], arm["payload"]) == ({"genres": ["a"]}, {"variants": [variant]})
+
+
+@pytest.mark.parametrize(
+    "cell", ['[{"id": 1}, {"id": 2}]', '[{"id": 1, "name": "a"}, {"id', '[["a", "b"], ["c"]]']
+)
+def test_a_structure_is_never_cut_into_tags(cell):
+    cells = [cell, cell, "[]"]
+    assert roles(one_column(cells, "tags"))["tags"] == "payload"
+    with pytest.raises(CatalogError, match=r"line 2: .* not a list of labels"):
+        one_column(cells, roles={"x": "tags"})
+
+
+def test_a_list_may_break_its_line_after_a_comma():
+    assert values(one_column(["a,\nb", "b,\nc", "a", "c"], "tags"), "tags")[0] == ["a", "b"]
+
+
+def test_a_column_of_one_label_in_two_spellings_is_no_feature():
+    assert roles(one_column(["Movie", "movie.", "Movie"]))["x"] == "payload"
+
+
+def test_units_below_a_header_with_no_id_are_skipped():
+    catalog = read_catalog(b"name,price\n,EUR\nMug,3\nJug,4\n")
+    assert values(catalog, "price") == [3, 4]
+
+
+def test_a_wrapped_label_is_one_label():
+    assert values(one_column(["Dark\nblue", "Dark blue", "blue"]))[:2] == ["Dark blue"] * 2
+    assert values(one_column(["Dark\nred", "Blue", "Blue", "Dark"]))[0] == "Dark red"
+
+
+@pytest.mark.parametrize("header", ["title", "film"])
+def test_names_that_serve_as_ids_are_told_apart(header):
+    names = ["Up", "Up (2)", "Heat", "Jaws", "Rope", "Up"]
+    data = "\n".join([f"{header},year", *(f"{name},{1990 + n}" for n, name in enumerate(names))])
+    catalog = read_catalog(data.encode())
+    assert [arm["id"] for arm in catalog.arms] == [*names[:-1], "Up (3)"]
+    assert catalog.arms[-1]["name"] == "Up"
+    assert "repeated_names" in codes(catalog)
+    with pytest.raises(CatalogError, match="repeats the id"):
+        read_catalog(data.encode(), id=header)
+
+
+def test_a_lists_codes_are_its_ids_and_its_positions_no_feature():
+    catalog = read_catalog(b"Position,Title,Const\n4,Up,tt0001\n1,Up,tt0002\n2,Heat,tt0003\n")
+    assert roles(catalog) == {"Position": "ignored", "Title": "name", "Const": "id"}
+    assert roles(one_column(["3.0", "", "1.0"], "position"))["position"] == "ignored"
+    assert roles(one_column(["1", "2", "1"], "position"))["position"] == "number"
+
+
+@pytest.mark.parametrize(
+    ("last", "arms"),
+    [
+        ("Total,3.9,125", 4),
+        ("Average,9,125", 4),
+        ("Total,3.9,125\nSum,16.4,375", 4),
+        ("Total,12.5,250", 3),
+        ("Total,12.5,81", 3),
+        ("Average,4.2,83", 3),
+        ("Total,,240", 3),
+    ],
+)
+def test_a_last_row_is_a_total_only_if_its_numbers_are(last, arms):
+    catalog = read_catalog(f"name,price,grams\nA,3.5,75\nB,4,100\nC,5,75\n{last}\n".encode())
+    assert len(catalog.arms) == arms
+    assert ("total_as_arm" in codes(catalog)) == (arms == 4)
+
+
+def test_the_report_shows_how_each_way_of_writing_a_number_was_read():
+    catalog = one_column([*map(str, range(10, 60)), "1.299,-", "n/a", ""], "price")
+    shown = [(number.cell, number.value) for number in catalog.columns[-1].numbers]
+    assert shown[:4] == [("10", 10), ("1.299,-", 1299), ("n/a", None), ("11", 11)]
+    assert len(shown) == 20
+    assert catalog.columns[0].numbers == []
+
+
+@pytest.mark.parametrize(
+    ("content", "field"),
+    [
+        ("id;x\na;1.234\nb;5\n", "decimal"),
+        ("id,x\na,1\nb,2\nc,about 3\n", "role"),
+        ("id,x\na,1\nb,2\na,3\n", "id"),
+        ("id,x\na,1\n,2\nc,3\n", "id"),
+    ],
+)
+def test_a_refusal_carries_the_field_that_mends_it_and_the_columns(content, field):
+    with pytest.raises(ColumnsError) as raised:
+        read_catalog(content.encode())
+    assert raised.value.field == field
+    assert "`" not in str(raised.value)
+    assert [column.role for column in raised.value.columns] == ["id", "number"]

@@ -6,6 +6,7 @@ import json
 import unicodedata
 import zipfile
 from dataclasses import asdict
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -131,6 +132,11 @@ def test_what_was_assumed_or_skipped_is_reported(way, code):
         ('id,name\na,"two\nlines"\nb\n', 4, "1 cell, but the header has 2"),
         ("id,name,x\na,A\nb,B\nc,C\n", 2, "2 cells, but the header has 3"),
         ("id,name\na,Good, bad\nb,Ugly, too\n", 2, "3 cells, but the header has 2"),
+        ("id,name,x,note\na,A,1,\nb,B, too,2\nc,C,3,\n", 3, "likely cause is an unquoted comma"),
+        ("id,name,x,note\na,A,1,\nb,B, too,2,\nc,C,3,\n", 3, "likely cause is an unquoted comma"),
+        ("id,x,note\na,1,\nb,19,95,\nc,3,new\n", 3, "likely cause is an unquoted comma"),
+        ("id;name;x;y;z\na;A;1;2;\nb;B; C;2;3\nc;C;3;4;\n", 3, "an unquoted semicolon"),
+        ("id,x,y\na,1,2\nb,about 2,3\nc,3,4\n", 3, "not a number; correct it"),
         ('id,name\na,A\nb,"never closed\nc,C\n', 3, "quotation mark"),
         ("id,x\na,1\n,2\nc,3\n", 3, "id is empty"),
         ("id,x,X\na,1,2\nb,3,4\n", 1, "2 columns are called 'x'"),
@@ -206,6 +212,27 @@ def test_a_stray_cell_far_from_the_table_does_not_exhaust_memory():
         read_catalog(file.getvalue())
 
 
+@pytest.mark.parametrize("extension", ["xls", "ods", "xlsx"])
+def test_a_workbook_saved_by_libreoffice(extension):
+    """Made up: a hidden sheet, a merged title, formulas, currency, dates, and a row of sums."""
+    catalog = read_catalog((Path(__file__).parent / "files" / f"shop.{extension}").read_bytes())
+    assert catalog.source.sheet == "Spring"
+    assert [arm["id"] for arm in catalog.arms] == ["007", "42", "x9"]
+    assert catalog.arms[0] == {
+        "id": "007",
+        "name": "Tasse Größe 1",
+        "features": {
+            "price": 1.299,
+            "doubled": 2.598,
+            "discount": 0.15,
+            "new": True,
+            "material": ["Clay", "Glaze"],
+        },
+        "payload": {"added": "2024-03-01"},
+    }
+    assert [arm["features"].get("discount") for arm in catalog.arms] == [0.15, None, 0.5]
+
+
 def test_a_sheet_can_be_chosen():
     data = workbook(old=[["id"], ["a"], ["b"]], new=ROWS)
     assert [arm["id"] for arm in read_catalog(data).arms] == ["a", "b"]
@@ -242,6 +269,7 @@ CELLS = st.sampled_from(
         *["", "a", "b", "c", "id", "007", "1", "2", "1,5", "1.234", "1e999", "1e60", "(3)", "5%"],
         *["$", "NaN", "true", "a|b", "[1, 2]", "[]", "['a", '["a"]', '{"a": NaN}', "|", ",", '"'],
         *["\x00", "\n", "Total", "²", "٣", "'", "[,]", "0 1"],
+        *["49,-", "1,234 €", "[{'name': 'a'}]", "{'a', b''}", "a\nb", "variation", "variable"],
     ]
 )
 NAMES = st.sampled_from(["id", "name", "x", "tags", "features", "payload", "reward", "count", ""])

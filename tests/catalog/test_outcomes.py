@@ -78,3 +78,8 @@ def test_the_real_best_film():
     ids = [arm["id"] for arm in read_catalog((folder / "arms.csv").read_bytes()).arms]
     outcomes = read_outcomes((folder / "outcomes.csv").read_bytes(), ids)
     assert ids[outcomes.means.argmax()] == "tt0111161"
+
+
+def test_an_arm_can_be_called_total():
+    outcomes = read_outcomes(b"id,reward\nMint,1\nTotal,3\n", ["Mint", "Total"])
+    assert outcomes.means.tolist() == [1, 3]

@@ -95,6 +95,13 @@ def test_a_dry_run_needs_no_key_and_gives_what_the_route_gives(linbai, server, s
     assert report == server.api.ok("POST", "/catalogs/parse", content=SHOP)
 
 
+def test_a_dry_run_shows_numbers_as_read_and_a_refusal_names_its_option(linbai):
+    prices = "id;price\na;49,-\nb;5\n"
+    assert "49,- → 49" in linbai("create", "-", "--dry-run", input=prices).stdout
+    unsure = "id;weight\na;1.299\nb;5\n"
+    assert "--decimal" in linbai("create", "-", "--dry-run", input=unsure, code=1).stderr
+
+
 def test_a_refused_file_or_setting_creates_nothing(linbai, server, shop):
     before = server.api.ok("GET", "/experiments")["items"]
     assert "line 6: 'A1'" in linbai("create", "-", input=SHOP + "A1;Again;1;1\n", code=1).stderr

@@ -22,7 +22,7 @@ from backend.catalog import (
     read_outcomes,
 )
 from backend.catalog.outcomes import MAX_OUTCOMES_BYTES
-from backend.cli.options import settings_in
+from backend.cli.options import settings_in, with_option
 from backend.cli.simulate.truth import environment_of, guesses, parse_means
 from linbai.problem import Problem
 from linbai.simulation import Environment, Traffic
@@ -107,7 +107,7 @@ def _naming(path: Path) -> Iterator[None]:
     try:
         yield
     except CatalogError as error:
-        raise ValueError(f"{path}: {error}") from error
+        raise ValueError(f"{path}: {with_option(error)}") from error
     except OSError as error:
         raise ValueError(f"{path}: {error.strerror}") from error
 

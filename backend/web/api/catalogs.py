@@ -51,7 +51,7 @@ class ParsedCatalog(BaseModel):
 
 @blueprint.add("POST", "/catalogs/parse", ADMIN, raw_body="application/octet-stream")
 def parse_catalog(query: CatalogQuery) -> ParsedCatalog:
-    """Read arms from CSV, TSV, xlsx, JSON or JSON Lines. Nothing is stored"""
+    """Read arms from CSV, TSV, a workbook, JSON, JSON Lines or XML. Nothing is stored"""
     try:
         catalog = read_catalog(
             _uploaded(),
@@ -63,7 +63,10 @@ def parse_catalog(query: CatalogQuery) -> ParsedCatalog:
             sheet=query.sheet,
         )
     except CatalogError as error:
-        raise Invalid(str(error), error.field) from error
+        # A fault in the file is told by its line. Its field is only the option that can mend it.
+        refusal = Invalid(str(error), None if error.line else error.field)
+        refusal.field = error.field
+        raise refusal from error
     return ParsedCatalog(**vars(catalog))
 
 

@@ -103,3 +103,9 @@ def test_an_export_can_be_read_back_as_outcomes(api):
     api.suggest(slug)
     outcomes = read_outcomes(api.get(f"/experiments/{slug}/export.csv").content, list(means))
     assert (outcomes.means.tolist(), outcomes.count.sum()) == ([2, 8], 20)
+
+
+def test_a_refusal_starts_with_its_line_and_names_the_option_that_mends_it(shared_api):
+    problem = shared_api.post("/catalogs/parse", content="id;x\na;1.234\nb;5\n").json()
+    assert problem["detail"].startswith("line 2: ")
+    assert problem["errors"][0]["field"] == "decimal"
