@@ -13,6 +13,9 @@ RewardStatus = Literal["accepted", "duplicate", "late", "mismatch", "ignored"]
 
 class SuggestionRequest(Input):
     user_id: Id | None = None
+    force_arm_id: Id | None = Field(
+        default=None, description="Show this arm as a preview, which is neither counted nor stored"
+    )
 
 
 class SuggestionBatchRequest(Input):

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from backend.schemas.base import as_time
 from backend.service import Service
+from backend.storage.arms import find_arm
+from backend.storage.experiments import find
 from backend.storage.idempotency import Receipt, fingerprint_of
 from backend.storage.suggestion_ids import suggestion_id
 from backend.traffic.requests import submit
@@ -22,6 +24,21 @@ def suggest(
 ) -> list[Suggestion]:
     """One suggestion for each visitor: a user id, or None for an anonymous one."""
     return submit(service, _Suggest(experiment, visitors, idempotency_key))
+
+
+def preview(service: Service, reference: str, arm_id: str) -> Suggestion:
+    """What a visitor who is shown this arm would get. It changes nothing."""
+    with service.database.read() as connection:
+        experiment = find(connection, reference)
+        arm = find_arm(connection, experiment.id, arm_id, "force_arm_id")
+    return Suggestion(
+        id=None,
+        experiment_id=experiment.public_id,
+        experiment_status=experiment.decisions.status,
+        arm=ShownArm(id=arm.arm_id, name=arm.name, payload=arm.payload),
+        counted=False,
+        expires_at=None,
+    )
 
 
 @dataclass(frozen=True)

@@ -62,11 +62,13 @@ class Client:
         *,
         fallback: str | Mapping[str, Any] | None = None,
         idempotency_key: str | None = None,
+        force_arm_id: str | None = None,
     ) -> types.Suggestion:
         """The arm to show to one visitor.
 
         With `fallback` (an arm's id, or a dict of its `id`, `name` and `payload`), an outage gives
         that arm, uncounted, in place of an error. A wrong key or slug still raises.
+        With `force_arm_id`, the answer is a preview of that arm, which is never counted.
         """
         if fallback is not None and time.monotonic() < self._down_until:
             return _fallback_suggestion(fallback)
@@ -74,7 +76,7 @@ class Client:
             answer = self._call(
                 "POST",
                 path("experiments", experiment, "suggestions"),
-                _given(user_id=user_id),
+                _given(user_id=user_id, force_arm_id=force_arm_id),
                 idempotency_key=idempotency_key or uuid4().hex,
                 budget=None if fallback is None else self._fallback_timeout,
             )

@@ -243,3 +243,14 @@ def test_a_user_seen_during_a_pause_may_convert_after_it(api):
     api.act(slug, "resume")
     reward = {"experiment": slug, "user_id": "u", "value": 5}
     assert api.ok("POST", "/rewards", reward)["status"] == "ignored"
+
+
+def test_a_forced_arm_is_a_preview_that_leaves_no_trace(api):
+    slug = api.create([{"id": "a"}, {"id": "b", "payload": {"price": 5}}])
+    preview = api.suggest(slug, user_id="u1", force_arm_id="b")
+    assert preview["arm"] == {"id": "b", "name": "b", "payload": {"price": 5}}
+    assert (preview["id"], preview["counted"]) == (None, False)
+    assert api.experiment(slug)["counts"]["issued"] == 0
+    assert api.suggest(slug, user_id="u1")["counted"]
+    refused = api.post(f"/experiments/{slug}/suggestions", json={"force_arm_id": "z"})
+    assert refused.json()["errors"][0]["field"] == "force_arm_id"

@@ -27,6 +27,8 @@ blueprint = Routes("traffic")
 @blueprint.add("POST", "/experiments/<experiment>/suggestions", SITE, idempotent=True)
 def suggest(experiment: str, body: SuggestionRequest) -> Suggestion:
     """Ask which arm to show"""
+    if body.force_arm_id is not None:
+        return suggestions.preview(service(), experiment, body.force_arm_id)
     return suggestions.suggest(service(), experiment, [body.user_id], idempotency_key())[0]
 
 
