@@ -4,8 +4,21 @@ from contextlib import closing
 
 import httpx
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 from tests.support.api import ADMIN_KEY, LocalApi
+from tests.support.programs import find_program
+
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-first-run",
+]
+PATIENCE_MS = 90_000  # only keeps a failure from hanging
+expect.set_options(timeout=PATIENCE_MS)
 
 
 class Page:
@@ -82,3 +95,40 @@ def person_at():
 @pytest.fixture
 def admin(site, person_at):
     return person_at(site)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = find_program("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+
+
+@pytest.fixture
+def faults():
+    """Console errors, which include breaches of the policy, and requests to anywhere else."""
+    found = []
+    yield found
+    assert found == []
+
+
+@pytest.fixture
+def page(browser, server, faults):
+    """Signed in, by keyboard."""
+
+    def note_request(request):
+        if not request.url.startswith((server.url, "data:", "blob:")):
+            faults.append(request.url)
+
+    page = browser.new_page(base_url=server.url, viewport={"width": 1280, "height": 800})
+    page.set_default_timeout(PATIENCE_MS)
+    page.on("console", lambda line: line.type == "error" and faults.append(line.text))
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    page.on("request", note_request)
+    page.goto("/")
+    expect(page.get_by_label("Key")).to_be_focused()
+    page.keyboard.insert_text(ADMIN_KEY)
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", name="Experiments")).to_be_visible()
+    yield page
+    page.close()

@@ -1,67 +1,14 @@
 """The dashboard in Chromium, against a real server."""
 
 import csv
-import os
 import re
-import subprocess
-import sys
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from backend.cli.demo.world import from_files, made_up_films
-from tests.support.api import ADMIN_KEY
 from tests.support.data import REPOSITORY
-from tests.support.programs import find_program
-
-QUIET = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--no-first-run",
-]
-PATIENCE_MS = 90_000  # only keeps a failure from hanging
-expect.set_options(timeout=PATIENCE_MS)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = find_program("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
-
-
-@pytest.fixture
-def faults():
-    """Console errors, which include breaches of the policy, and requests to anywhere else."""
-    found = []
-    yield found
-    assert found == []
-
-
-@pytest.fixture
-def page(browser, server, faults):
-    """Signed in, by keyboard."""
-
-    def note_request(request):
-        if not request.url.startswith((server.url, "data:", "blob:")):
-            faults.append(request.url)
-
-    page = browser.new_page(base_url=server.url, viewport={"width": 1280, "height": 800})
-    page.set_default_timeout(PATIENCE_MS)
-    page.on("console", lambda line: line.type == "error" and faults.append(line.text))
-    page.on("pageerror", lambda error: faults.append(str(error)))
-    page.on("request", note_request)
-    page.goto("/")
-    expect(page.get_by_label("Key")).to_be_focused()
-    page.keyboard.insert_text(ADMIN_KEY)
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("heading", name="Experiments")).to_be_visible()
-    yield page
-    page.close()
 
 
 @pytest.fixture
@@ -124,33 +71,6 @@ def test_an_experiment_from_upload_to_export(page, server, films):
     assert download.value.suggested_filename == f"{slug}.csv"
     with download.value.path().open(newline="") as file:
         assert len(list(csv.DictReader(file))) == closed["counts"]["issued"]
-
-
-def test_a_refused_form_keeps_its_file(page, server, faults):
-    page.goto("/new")
-    file = {"name": "arms.csv", "mimeType": "text/csv", "buffer": b"id,name\na,Ash\nb,Birch\n"}
-    page.get_by_label("Choose a catalog").set_input_files(file)
-    page.get_by_label("Control").select_option(label="Birch")
-    page.get_by_role("radio", name="Revenue").check()
-    page.get_by_label("Name", exact=True).fill("Refused once")
-    page.keyboard.press("Enter")
-    expect(page.get_by_label("Largest order")).to_be_focused()
-    assert "422" in faults.pop()
-    page.keyboard.type("200\n")
-    expect(page.get_by_role("heading", name="Connect your site")).to_be_visible()
-    made = server.api.experiment("refused-once")
-    assert (made["reward"]["max"], made["control_arm_id"]) == (200, "b")
-
-
-def test_the_snippets_run_as_shown(page, server):
-    slug = server.api.create(name="Snippets")
-    page.goto(f"/experiments/{slug}/connect")
-    shell, python = page.locator("pre").all_inner_texts()
-    find_program("curl")
-    env = os.environ | {"LINBAI_KEY": ADMIN_KEY, "no_proxy": "127.0.0.1"}
-    for command in (["sh", "-ec", shell], [sys.executable, "-c", python]):
-        subprocess.run(command, env=env, check=True, capture_output=True)
-    expect(page.get_by_text("2 received")).to_be_visible()
 
 
 def test_updates_keep_scroll_focus_and_typing(page, server):

@@ -14,7 +14,7 @@ from tests.support.certificates import certify
 from tests.support.proxy import Proxy
 from tests.support.senders import REVENUE, sign, stripe_event
 from tests.support.stack import Stack, migrated
-from tests.web.dashboard.test_browser import PATIENCE_MS, browser  # noqa: F401
+from tests.web.dashboard.conftest import PATIENCE_MS
 
 STRIPES = "whsec_madeUpMadeUpMadeUpMadeUpMadeUp12"
 
@@ -36,7 +36,7 @@ def shop(postgres, receivers_tls, tmp_path_factory):
 
 
 @pytest.fixture
-def phone(browser, shop):  # noqa: F811
+def phone(browser, shop):
     size = {"width": 360, "height": 740}
     context = browser.new_context(base_url=shop[1].url, viewport=size, ignore_https_errors=True)
     context.set_default_timeout(PATIENCE_MS)

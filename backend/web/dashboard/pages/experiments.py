@@ -18,6 +18,7 @@ from backend.web.dashboard.forms import read_query
 from backend.web.dashboard.live import live_page
 from backend.web.dashboard.outlook import ending_of, waiting_for
 from backend.web.dashboard.rendering import now, render_page
+from backend.web.dashboard.snippets import snippets_for
 from backend.web.dashboard.timeline import timeline_of
 from backend.web.dashboard.verdict import verdict_of
 
@@ -59,7 +60,8 @@ def fit(reference: str) -> Response:
 @pages.get("/experiments/<reference>/connect")
 def connect(reference: str) -> Response:
     def load() -> dict[str, Any]:
-        return _heading(get_experiment(service(), reference)) | {"url": server_url()}
+        experiment = get_experiment(service(), reference)
+        return _heading(experiment) | {"snippets": snippets_for(experiment, server_url())}
 
     return live_page("connect.html", "connect_live.html", load)
 
