@@ -16,7 +16,7 @@ from backend.web.api.access import service
 MAX_FORM_BYTES = 2**16
 _STALE_FORM = "That form is out of date, or came from another site. Reload it and retry."
 _MAX_UPLOAD_BYTES = MAX_CATALOG_BYTES + 2**20
-_MAX_FORM_FIELDS = 10_000  # a catalog's form has two for each column
+_MAX_FORM_FIELDS = 10_000  # a catalog's form has three for each column
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def require_session() -> Response | None:
         return see_other(url_for("dashboard.sign_in.form", next=wanted))
     if request.method == "POST":
         require_admin()
-        request.max_content_length = _MAX_UPLOAD_BYTES
+        request.max_content_length = request.max_form_memory_size = _MAX_UPLOAD_BYTES
         request.max_form_parts = _MAX_FORM_FIELDS
         require_csrf_token()
     return None

@@ -1,19 +1,23 @@
 """Turns the plain words of the form into an experiment's settings, and its errors back."""
 
-import math
 from collections.abc import Mapping
-from decimal import Decimal, InvalidOperation
+from datetime import date
+from decimal import Decimal
 from typing import Any
 
 from backend.errors import Invalid, ServiceError
 from backend.experiments.schemas import NewExperiment
+from backend.schemas.base import LAST_TIME
 from backend.web.api.problems import BadFields
 from backend.web.dashboard.forms import checked
+from backend.web.dashboard.rendering import now
+from backend.web.dashboard.typed_numbers import typed_count, typed_number
 
 WINDOWS = (60, 600, 3600, 86_400, 7 * 86_400, 30 * 86_400)
 DEFAULTS = {
     "name": "",
-    "id_column": "",
+    "names": "",
+    "chosen": "",
     "sheet": "",
     "decimal": "",
     "kind": "clicks",
@@ -30,51 +34,41 @@ DEFAULTS = {
     "ends_at": "",
     "sticky": "on",
 }
-_FIELD_OF_SETTING = {
-    "reward.min": "lowest",
-    "reward.max": "highest",
-    "reward.sigma": "sigma",
-    "reward.window_seconds": "window",
-    "delta": "confidence",
-}
+_FIELD_OF_SETTING = {"reward.window_seconds": "window", "delta": "confidence"}
 
 Form = Mapping[str, str]
 
 
 def new_experiment(form: Form, arms: list[dict[str, Any]]) -> NewExperiment:
-    if not form["name"].strip():
-        raise Invalid("Give the experiment a name.", "name")
-    confidence = _number(form, "confidence")
-    if not 50 <= confidence < 100:
-        raise Invalid("Enter a number from 50 to below 100.", "confidence")
-    epsilon = _number(form, "epsilon") if form["epsilon"] else Decimal(0)
-    budget = int(_number(form, "max_suggestions")) if form["max_suggestions"] else None
+    """The fields are checked in the order of the page."""
+    reward = _reward(form) | {"window_seconds": typed_count(form, "window")}
     settings = {
-        "name": form["name"].strip(),
         "arms": arms,
-        "reward": _reward(form) | {"window_seconds": float(_number(form, "window"))},
-        "delta": float(1 - confidence / 100),
-        "epsilon": float(epsilon / 100 if form["kind"] == "clicks" else epsilon),
+        "reward": reward,
+        "delta": _delta(form),
+        "epsilon": _epsilon(form, reward),
+        "control_arm_id": _control(form, arms),
         "model": form["model"],
+        "max_suggestions": (
+            typed_count(form, "max_suggestions") if form["max_suggestions"].strip() else None
+        ),
+        "ends_at": _end(form["ends_at"]) if form["ends_at"] else None,
         "sticky": bool(form["sticky"]),
-        "control_arm_id": form["control_arm_id"] or None,
-        "max_suggestions": budget,
-        "ends_at": f"{form['ends_at']}T23:59:59Z" if form["ends_at"] else None,
+        "name": form["name"].strip(),
     }
+    if not settings["name"]:
+        raise Invalid("Give the experiment a name.", "name")
     return checked(NewExperiment, settings)
 
 
-def errors_by_field(error: ServiceError, form: Form) -> dict[str, str]:
+def errors_by_field(error: ServiceError) -> dict[str, str]:
     """What concerns no field of the form is about the arms, and goes beside the catalog."""
     errors = {}
     for cause in error.causes if isinstance(error, BadFields) else [error]:
         field = _FIELD_OF_SETTING.get(cause.field or "", cause.field or "")
-        if field == "highest" and form["kind"] == "revenue":
-            field = "cap"
-        if field in DEFAULTS or field == "catalog":
-            errors[field] = cause.detail[:1].upper() + cause.detail[1:]
-        else:
-            errors["catalog"] = str(cause)
+        errors[field if field in DEFAULTS else "catalog"] = (
+            cause.detail[:1].upper() + cause.detail[1:]
+        )
     return errors
 
 
@@ -83,25 +77,49 @@ def _reward(form: Form) -> dict[str, Any]:
         case "clicks":
             return {"type": "binary"}
         case "ratings":
-            lowest, highest = float(_number(form, "lowest")), float(_number(form, "highest"))
-            if highest <= lowest:
-                raise Invalid("Enter a number above the lowest rating.", "highest")
-            return {"type": "bounded", "min": lowest, "max": highest, "missing": "drop"}
+            lowest = typed_number(form, "lowest")
+            top = typed_number(form, "highest", "a number above the lowest", lambda n: n > lowest)
+            return {"type": "bounded", "min": float(lowest), "max": float(top), "missing": "drop"}
         case "revenue":
-            if (cap := float(_number(form, "cap"))) <= 0:
-                raise Invalid("Enter an amount above 0.", "cap")
+            cap = float(typed_number(form, "cap", "an amount above 0", lambda n: n > 0))
             return {"type": "bounded", "min": 0, "max": cap, "clip": True, "missing": "zero"}
         case "other":
-            return {"type": "gaussian", "sigma": float(_number(form, "sigma"))}
+            sigma = typed_number(form, "sigma", "a number above 0", lambda n: n > 0)
+            return {"type": "gaussian", "sigma": float(sigma)}
     raise Invalid("Choose what a reward is.", "kind")
 
 
-def _number(form: Form, field: str) -> Decimal:
-    """A decimal, so that 95% confidence is a delta of exactly 0.05."""
+def _delta(form: Form) -> float:
+    wanted = "a number from 50 to below 100"
+    confidence = typed_number(form, "confidence", wanted, lambda n: 50 <= n < 100, percent=True)
+    return float(1 - confidence / 100)
+
+
+def _epsilon(form: Form, reward: Mapping[str, Any]) -> float:
+    if not form["epsilon"].strip():
+        return 0.0
+    if reward["type"] == "gaussian":
+        return float(typed_number(form, "epsilon", "a number from 0 up", lambda n: n >= 0))
+    in_points = reward["type"] == "binary"
+    span = Decimal(100) if in_points else Decimal(str(reward["max"])) - Decimal(str(reward["min"]))
+    wanted = f"a number from 0 to below {span.normalize():f}, since no two arms can differ by more"
+    epsilon = typed_number(form, "epsilon", wanted, lambda n: 0 <= n < span, percent=in_points)
+    return float(epsilon / 100 if in_points else epsilon)
+
+
+def _control(form: Form, arms: list[dict[str, Any]]) -> str | None:
+    # A browser sends every line break as CRLF, so an id is matched by its lines.
+    wanted = form["control_arm_id"].splitlines()
+    control = next((arm["id"] for arm in arms if arm["id"].splitlines() == wanted), None)
+    if wanted and control is None:
+        raise Invalid("That is no longer one of the arms. Choose again.", "control_arm_id")
+    return control
+
+
+def _end(text: str) -> str:
     try:
-        number = Decimal(form[field])
-        if math.isfinite(number):
-            return number
-    except (InvalidOperation, ValueError):
+        if now().date() <= (day := date.fromisoformat(text)) < LAST_TIME.date():
+            return f"{day}T23:59:59Z"
+    except ValueError:
         pass
-    raise Invalid("Enter a number.", field)
+    raise Invalid("Choose a day from today on.", "ends_at")

@@ -1,59 +1,100 @@
-"""An uploaded catalog, read with the corrections that the form holds."""
+"""The arms that the form holds: a file or typed names, read with the form's corrections."""
 
-import hashlib
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import count, takewhile
 from typing import Any
 
-from backend.catalog import ROLES, Catalog, CatalogError, Column, read_catalog
+from pydantic import Json
+from werkzeug.datastructures import FileStorage
+
+from backend.catalog import Catalog, CatalogError, Column, ColumnsError, Role, read_catalog
+from backend.catalog.names import is_table, read_names
+from backend.schemas.base import Input
+from backend.storage.idempotency import fingerprint_of
+from backend.web.dashboard.forms import checked
+
+
+class _Roles(Input):
+    """By column name, so that they outlast an edit of the file or another way of reading it."""
+
+    chosen: Json[dict[str, Role]]
+    changed: dict[str, Role]
 
 
 @dataclass(frozen=True)
 class Upload:
-    """With both a `catalog` and an `error`, the corrections are what could not be read."""
+    """Has a `catalog` or an `error`. Even then it may have `columns`, whose roles could mend it."""
 
-    digest: str
-    catalog: Catalog | None
-    error: str | None = None
+    chosen: dict[str, Role] = field(default_factory=dict)
+    columns: list[Column] = field(default_factory=list)
+    catalog: Catalog | None = None
+    error: CatalogError | None = None
+    is_table: bool = True
+
+    @cached_property
+    def digest(self) -> str:
+        """Stands for the arms that a preview shows."""
+        return fingerprint_of(self.catalog.arms) if self.catalog else ""
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        """By id, each arm's name, followed by the id where the name is another's too."""
+        arms = self.catalog.arms if self.catalog else []
+        names = {arm["id"]: arm.get("name", arm["id"]) for arm in arms}
+        uses = Counter(name.casefold() for name in names.values())
+        return {
+            arm_id: f"{name} (id {arm_id})" if uses[name.casefold()] > 1 else name
+            for arm_id, name in names.items()
+        }
 
 
-def read_upload(data: bytes, form: Mapping[str, str]) -> Upload:
+def read_upload(file: FileStorage | None, form: Mapping[str, str]) -> Upload | None:
+    text = form["names"]
+    if file or is_table(text):
+        return _read_table(file.read() if file else text.encode(), form)
+    if not text.strip():
+        return None
+    try:
+        return Upload(catalog=read_names(text), is_table=False)
+    except CatalogError as error:
+        return Upload(error=error, is_table=False)
+
+
+def _read_table(data: bytes, form: Mapping[str, str]) -> Upload:
+    chosen = _chosen_roles(form)
     options: dict[str, Any] = {
-        "id": form.get("id_column", "").strip() or None,
-        "sheet": form.get("sheet", "").strip() or None,
-        "decimal": form["decimal"] if form.get("decimal") in (".", ",") else None,
+        "sheet": form["sheet"].strip() or None,
+        "decimal": form["decimal"] if form["decimal"] in (".", ",") else None,
     }
-    digest = hashlib.sha256(data + ascii(options).encode()).hexdigest()[:16]
-    try:
-        guessed = read_catalog(data, **options)
-    except CatalogError as error:
-        return Upload(digest, None, str(error))
-    # The form's roles are by position, so those of another file mean nothing.
-    roles = _corrections(guessed.columns, form) if form.get("digest") == digest else {}
-    if not roles:
-        return Upload(digest, guessed)
-    if "id" in roles.values():
-        options["id"] = None
-    try:
-        return Upload(digest, read_catalog(data, roles=roles, **options))
-    except CatalogError as error:
-        columns = [_with_role(column, roles.get(column.name)) for column in guessed.columns]
-        return Upload(digest, replace(guessed, columns=columns), str(error))
+
+    def read(roles: dict[str, Role], columns: list[Column]) -> Upload:
+        try:
+            catalog = read_catalog(data, roles=roles, **options)
+        except ColumnsError as error:
+            return Upload(chosen, error.columns, error=error)
+        except CatalogError as error:
+            return Upload(chosen, columns, error=error)
+        return Upload(chosen, catalog.columns, catalog)
+
+    guessed = read({}, [])
+    roles = {c.name: chosen[c.name] for c in guessed.columns if c.name in chosen}
+    corrected = [
+        replace(c, role=roles[c.name], reason="chosen") if c.name in roles else c
+        for c in guessed.columns
+    ]
+    return read(roles, corrected) if roles else guessed
 
 
-def _corrections(guessed: list[Column], form: Mapping[str, str]) -> dict[str, str]:
-    roles, just_changed = {}, set()
-    for index, column in enumerate(guessed):
-        role = form.get(f"role-{index}", column.role)
-        if role != form.get(f"shown-{index}", role):
-            just_changed.add(column.name)
-        if role != column.role or column.name in just_changed:
-            roles[column.name] = role
+def _chosen_roles(form: Mapping[str, str]) -> dict[str, Role]:
+    changed = {
+        form[f"column-{row}"]: role
+        for row in takewhile(lambda row: f"column-{row}" in form, count())
+        if (role := form.get(f"role-{row}")) != form.get(f"shown-{row}")
+    }
+    roles = checked(_Roles, {"chosen": form["chosen"] or "{}", "changed": changed})
     # Only one column is the id, and one the name: a new choice displaces the old.
-    taken = {roles[name] for name in just_changed} & {"id", "name"}
-    return {name: role for name, role in roles.items() if name in just_changed or role not in taken}
-
-
-def _with_role(column: Column, wanted: str | None) -> Column:
-    role = next((role for role in ROLES if role == wanted), None)
-    return column if role is None else replace(column, role=role, reason="chosen")
+    taken = set(roles.changed.values()) & {"id", "name"}
+    return {name: role for name, role in roles.chosen.items() if role not in taken} | roles.changed

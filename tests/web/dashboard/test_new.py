@@ -5,10 +5,11 @@ import pytest
 from backend.web.dashboard.experiment_form import DEFAULTS
 
 CATALOG = b"id,name,floor,code\na,Ash,1,x1\nb,Birch,2,x2\nc,Cedar,3,x3\nd,Date,1,x4\n"
+TITLED = b"id,title,code\na,Ash,x101\nb,Birch,x102\nc,Cedar,x103\n"
 
 
 def send(admin, status=200, catalog=CATALOG, **fields):
-    files = {"catalog": ("trees.csv", catalog)}
+    files = {"catalog": ("trees.csv", catalog)} if catalog else None
     return admin.submit("/new", status, files, **DEFAULTS | {"name": "Test"} | fields)
 
 
@@ -18,9 +19,11 @@ def roles(page):
 
 def corrected(page, changes):
     """The column fields of a preview, with some roles changed by position."""
-    fields = {"digest": page.value("digest")}
+    chosen = re.search(r"""name="chosen" value='([^']*)'""", page.html)[1]
+    fields = {"digest": page.value("digest"), "chosen": chosen}
     for index, role in enumerate(roles(page)):
         fields |= {f"shown-{index}": role, f"role-{index}": changes.get(index, role)}
+        fields[f"column-{index}"] = page.value(f"column-{index}")
     return fields
 
 
@@ -60,10 +63,110 @@ def test_a_newly_chosen_id_displaces_the_last(admin):
         assert [index for index, role in enumerate(roles(preview)) if role == "id"] == [column]
 
 
-def test_corrections_do_not_carry_over_to_another_file(admin):
-    fields = corrected(send(admin, preview="1"), {2: "ignored"})
-    other = send(admin, catalog=CATALOG + b"e,Elm,2,x5\n", preview="1", **fields)
-    assert roles(other)[2] == "number"
+def test_corrections_follow_their_columns_through_other_changes(admin):
+    page = send(admin, preview="1", **corrected(send(admin, preview="1"), {2: "ignored"}))
+    page = send(admin, preview="1", decimal=",", **corrected(page, {}))
+    page = send(admin, catalog=b"id\n", preview="1", **corrected(page, {}))
+    moved = b"floor,id,height\n1,a,5\n2,b,7\n"
+    page = send(admin, catalog=moved, preview="1", **corrected(page, {}))
+    assert roles(page) == ["ignored", "id", "number"]
+
+
+def test_a_role_set_back_to_its_first_guess_stays(admin):
+    page = send(admin, catalog=TITLED, preview="1")
+    assert roles(page) == ["id", "name", "payload"]
+    for changes in ({0: "ignored"}, {1: "name", 2: "id"}, {2: "payload"}, {}, {}):
+        page = send(admin, catalog=TITLED, preview="1", **corrected(page, changes))
+    assert roles(page) == ["ignored", "name", "payload"]
+
+
+def test_start_refuses_arms_other_than_those_previewed(site, admin):
+    fields = corrected(send(admin, preview="1"), {})
+    page = send(admin, 422, catalog=CATALOG + b"e,Elm,2,x5\n", **fields)
+    assert "not those of the last preview" in page.text
+    assert "Read 5 arms" in page.text
+    assert site.ok("GET", "/experiments")["items"] == []
+
+
+@pytest.mark.parametrize(
+    ("names", "ids"),
+    [
+        ("id\r\n\r\n Total \r\n007\r\nBig, red\r\n", ["id", "Total", "007", "Big, red"]),
+        ("A, B, C", ["A", "B", "C"]),
+        ("Big, red\tSmall", ["Big, red", "Small"]),
+        ("sku\tprice\r\na\t3\r\nb\t4", ["a", "b"]),
+        ("id,name\r\na,Ash\r\nb,Birch", ["a", "b"]),
+    ],
+)
+def test_typed_or_pasted_names_are_arms(site, admin, names, ids):
+    send(admin, catalog=None, names=names)
+    assert list(site.arms("test")) == ids
+
+
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [
+        ("A", "at least two names"),
+        ("A\nB\nA", "'A' is there twice"),
+        ("A\n" + "B" * 257, "limit of 256 characters"),
+        ("\n".join(f"{n:060}" for n in range(10_001)), "limit of 10,000 arms"),
+    ],
+    ids=["one", "twice", "long", "many"],
+)
+def test_names_that_cannot_be_arms_are_explained(admin, names, cause):
+    assert cause in send(admin, 422, catalog=None, names=names).text
+
+
+def test_the_preview_shows_numbers_as_read_and_ids_of_shared_names(admin):
+    page = send(admin, catalog=b"id;name;price\na;Mug;1.299,-\nb;mug;n/a\nc;Jug;5\n", preview="1")
+    assert "1.299,- → 1299 n/a → missing 5 → 5" in page.text
+    assert "None Mug (id a) mug (id b) Jug" in page.text
+
+
+@pytest.mark.parametrize(
+    ("catalog", "fields", "control"),
+    [
+        (b"id;x\na;1.234\nb;5\n", {}, 'id="reading-options" open'),
+        (CATALOG, {"sheet": "Spring"}, 'id="reading-options" open'),
+        (b"id,x\na,1\nb,2\nc,about 3\n", {}, 'aria-label="Read x as"'),
+        (b"id,x\na,1\nb,2\na,3\n", {}, 'aria-label="Read x as"'),
+    ],
+)
+def test_a_refusal_comes_with_the_control_that_mends_it(admin, catalog, fields, control):
+    page = send(admin, catalog=catalog, preview="1", **fields)
+    assert 'id="catalog-error"' in page.html
+    assert control in page.html
+    assert "`" not in page.text
+
+
+def test_a_file_that_is_too_large_is_told_the_limit(admin):
+    assert "limit of 32 MiB" in send(admin, 413, catalog=b"x" * 34 * 2**20).text
+
+
+@pytest.mark.parametrize(
+    ("fields", "setting", "value"),
+    [
+        *(
+            ({"max_suggestions": n}, "max_suggestions", 10_000)
+            for n in ("10.000", "10,000", "10 000")
+        ),
+        ({"confidence": "99,5 %"}, "delta", 0.005),
+        ({"confidence": "99.999"}, "delta", 0.00001),
+        ({"epsilon": "0,5%"}, "epsilon", 0.005),
+        ({"kind": "revenue", "cap": "€ 1.000,50", "epsilon": "1.500"}, "epsilon", 1.5),
+    ],
+)
+def test_numbers_are_read_as_people_write_them(site, admin, fields, setting, value):
+    send(admin, **fields)
+    assert site.experiment("test")[setting] == value
+
+
+@pytest.mark.parametrize(
+    ("cap", "question"),
+    [("1.000", "Is that 1000 or 1? Enter 1000 or 1."), ("1,299", "Enter 1299 or 1.2990.")],
+)
+def test_a_number_with_two_readings_is_a_question(admin, cap, question):
+    assert question in send(admin, 422, kind="revenue", cap=cap).text
 
 
 def test_a_correction_that_cannot_be_read_is_explained_and_blocks_the_start(site, admin):
@@ -89,6 +192,12 @@ def test_a_file_that_cannot_be_read_is_explained(admin):
         ({"confidence": "0.95"}, "confidence"),
         ({"epsilon": "NaN"}, "epsilon"),
         ({"epsilon": "-1"}, "epsilon"),
+        ({"epsilon": "150"}, "epsilon"),
+        ({"kind": "ratings", "epsilon": "4"}, "epsilon"),
+        ({"kind": "revenue", "cap": "200", "epsilon": "5%"}, "epsilon"),
+        ({"max_suggestions": "10.5"}, "max_suggestions"),
+        ({"max_suggestions": "10k"}, "max_suggestions"),
+        ({"ends_at": "20301-01-01"}, "ends_at"),
         ({"max_suggestions": "0"}, "max_suggestions"),
         ({"ends_at": "2001-01-01"}, "ends_at"),
         ({"control_arm_id": "z"}, "control_arm_id"),
@@ -99,8 +208,10 @@ def test_a_bad_setting_is_marked_where_it_was_typed(admin, fields, blamed):
     assert re.findall(r'about-(\w+)" aria-invalid', page.html) == [blamed]
 
 
-def test_sending_the_form_twice_starts_one_experiment(site, admin):
+def test_sending_the_form_twice_starts_one_experiment_unless_it_was_changed(site, admin):
     receipt = admin.open("/new").value("receipt")
     for _ in range(2):
         send(admin, receipt=receipt)
     assert len(site.ok("GET", "/experiments")["items"]) == 1
+    send(admin, receipt=receipt, confidence="99")
+    assert len(site.ok("GET", "/experiments")["items"]) == 2

@@ -3,11 +3,15 @@
 import secrets
 
 from flask import Blueprint, Response, request, url_for
+from werkzeug.exceptions import RequestEntityTooLarge
 
-from backend.errors import Invalid
+from backend.catalog import MAX_CATALOG_BYTES
+from backend.errors import Invalid, TooLarge
 from backend.experiments.creation import create_experiment
+from backend.experiments.schemas import NewExperiment
+from backend.storage.idempotency import fingerprint_of
 from backend.web.api.access import service
-from backend.web.dashboard import experiment_form
+from backend.web.dashboard import error_pages, experiment_form
 from backend.web.dashboard.access import require_admin, see_other
 from backend.web.dashboard.forms import REFUSALS
 from backend.web.dashboard.rendering import render_page
@@ -15,6 +19,12 @@ from backend.web.dashboard.upload import Upload, read_upload
 
 pages = Blueprint("new", __name__)
 pages.before_request(require_admin)
+
+_TOO_LARGE = (
+    f"The file is larger than the limit of {MAX_CATALOG_BYTES // 2**20} MiB. "
+    "Remove the columns and rows that the experiment does not need."
+)
+_NOT_AS_PREVIEWED = "The arms are not those of the last preview. Check them, and press Start again."
 
 
 @pages.get("/new")
@@ -25,24 +35,30 @@ def form() -> Response:
 @pages.post("/new")
 def submit() -> Response:
     values = dict.fromkeys(experiment_form.DEFAULTS, "") | request.form.to_dict()
-    file = request.files.get("catalog")
-    upload = read_upload(file.read(), values) if file else None
+    upload = read_upload(request.files.get("catalog"), values)
     if "preview" in values:
         return _form(values, upload)
     try:
-        if upload is None or upload.error or upload.catalog is None:
-            raise Invalid("Choose a catalog that can be read.", "catalog")
+        if upload is None or upload.catalog is None:
+            raise Invalid("Choose a catalog that can be read, or type the names.", "catalog")
+        if values.get("digest", upload.digest) != upload.digest:
+            raise Invalid(_NOT_AS_PREVIEWED, "catalog")
         new = experiment_form.new_experiment(values, upload.catalog.arms)
-        # A second click on Start finds the experiment that the first one made.
-        experiment = create_experiment(service(), new, _receipt(values))
+        experiment = create_experiment(service(), new, _receipt(values, new))
     except REFUSALS as error:
-        return _form(values, upload, experiment_form.errors_by_field(error, values))
+        return _form(values, upload, experiment_form.errors_by_field(error))
     return see_other(url_for("dashboard.experiments.connect", reference=experiment.slug))
 
 
-def _receipt(values: dict[str, str]) -> str | None:
-    receipt = values.get("receipt", "")
-    return f"dashboard-{receipt[:64]}" if receipt.isalnum() else None
+@pages.errorhandler(RequestEntityTooLarge)
+def _name_the_limit(_: RequestEntityTooLarge) -> Response:
+    return error_pages.explain(TooLarge(_TOO_LARGE))
+
+
+def _receipt(values: dict[str, str], new: NewExperiment) -> str | None:
+    """A second click on Start finds what the first made. After Back and a change, it does not."""
+    receipt = values.get("receipt")
+    return receipt and f"dashboard-{fingerprint_of([receipt, new.model_dump(mode='json')])}"
 
 
 def _form(
@@ -53,8 +69,9 @@ def _form(
         422 if errors else 200,
         values=values,
         upload=upload,
-        file_name=request.files["catalog"].filename if upload else "",
         errors=errors or {},
         windows=experiment_form.WINDOWS,
-        receipt=secrets.token_hex(16),
+        receipt=values.get("receipt") or secrets.token_hex(16),
+        max_bytes=MAX_CATALOG_BYTES,
+        too_large=_TOO_LARGE,
     )
