@@ -24,6 +24,7 @@ def _from_the_paper(problem: Problem) -> Algorithm[Any]:
 _PAPER = dict.fromkeys(("xy-adaptive-2014", "xy-static", "g-optimal"), _from_the_paper)
 REGISTRY: dict[int, dict[str, Factory]] = {
     1: {"xy-adaptive": LiveXYAdaptive, **_PAPER, "even": EvenSplit},
+    2: {"xy-adaptive": LiveXYAdaptive, **_PAPER, "even": EvenSplit},
 }
 LIVE_ALGORITHMS = tuple(REGISTRY[max(REGISTRY)])
 

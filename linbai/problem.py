@@ -9,7 +9,7 @@ from linbai.arrays import FloatArray
 from linbai.errors import InputError
 from linbai.rewards import RewardModel
 
-METHOD_VERSION = 1
+METHOD_VERSION = 2
 MODELS = ("auto", "linear", "direct")
 PAPER_ALGORITHMS = ("xy-adaptive-2014", "xy-static", "g-optimal", "xy-oracle", "fully-adaptive")
 
