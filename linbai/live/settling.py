@@ -6,11 +6,11 @@ import numpy as np
 
 from linbai.arrays import BoolArray, FloatArray
 from linbai.live.account import Account
-from linbai.live.audit import GOOD_FIT, POOR_FIT, Audit, fit_p_value
 from linbai.live.direct_bets import direct_bets
 from linbai.live.drift import baseline_shift
 from linbai.live.history import Observed
 from linbai.live.linear_bets import linear_bets
+from linbai.live.model_choice import choose_model, review_answer
 from linbai.live.setting import Setting
 from linbai.live.state import LiveState
 from linbai.phase import Phase
@@ -35,8 +35,7 @@ def settle(setting: Setting, state: LiveState, phase: Phase, tally: Tally) -> Li
     state = replace(state, history=history, estimates=estimates)
     if state.closed_reason:
         return state
-    if setting.model == "auto" and not state.linear_ruled_out:
-        state = _choose_model(setting, state)
+    state = choose_model(setting, state)
     return _close_if_decided(setting, choose_leaders(setting, state))
 
 
@@ -134,27 +133,17 @@ def _tolerance(setting: Setting, covered: BoolArray) -> FloatArray:
     return setting.epsilon * (~covered).astype(np.float64)
 
 
-def _choose_model(setting: Setting, state: LiveState) -> LiveState:
-    if not state.active_under(linear=True).any():
-        return replace(state, linear_in_use=False, linear_ruled_out=True)
-    p_value = fit_p_value(setting, state.history, state.estimates)
-    linear = p_value >= POOR_FIT if state.linear_in_use else p_value > GOOD_FIT
-    return state if linear == state.linear_in_use else replace(state, linear_in_use=linear)
-
-
 def _close_if_decided(setting: Setting, state: LiveState) -> LiveState:
     if state.in_doubt(setting).any():
         return state
+    linear = state.linear_in_use
+    state, may_close = review_answer(setting, state)
+    if state.linear_in_use != linear:
+        return _close_if_decided(setting, choose_leaders(setting, state))
+    if not may_close:
+        return state
     groups = setting.twin_group[state.active()]
     twins = np.count_nonzero(groups == setting.twin_group[state.leader]) - 1
-    if state.linear_in_use and setting.model == "auto":
-        if twins:
-            state = replace(state, linear_in_use=False, linear_ruled_out=True)
-            return _close_if_decided(setting, choose_leaders(setting, state))
-        rewards = float(state.history.count.sum())
-        state = replace(state, decided_at=state.decided_at or rewards)
-        if not Audit.of(setting, state).allows_close(rewards / state.decided_at):
-            return state
     if len(groups) == 1:
         return replace(state, closed_reason="single_survivor")
     if state.linear_in_use and twins == len(groups) - 1:
