@@ -7,16 +7,21 @@ from typing import Generic, Literal, TypeVar
 from linbai.arrays import BoolArray, FloatArray
 from linbai.phase import Design, Phase
 from linbai.problem import Problem
+from linbai.situation import Situation
 from linbai.tally import Tally
 
 State = TypeVar("State")
 ClosedReason = Literal["single_survivor", "within_epsilon", "identical_features", "withdrawn"]
 ModelInUse = Literal["linear", "direct"]
+HeldBy = Literal["min_duration", "whole_period", "open_phases"]
 
 
 @dataclass(frozen=True)
 class Standing:
-    """Who is still in the running, and the result if there is one."""
+    """Who is still in the running, and the result if there is one.
+
+    `held_by` says why there is no result yet, although the evidence would allow one.
+    """
 
     active: BoolArray
     leader: int | None
@@ -25,6 +30,7 @@ class Standing:
     tied: tuple[int, ...]
     model_in_use: ModelInUse
     error_bound: float
+    held_by: HeldBy | None = None
 
 
 @dataclass(frozen=True)
@@ -38,7 +44,10 @@ class Notice:
 
 @dataclass(frozen=True)
 class Report:
-    """Figures per arm, from settled phases. NaN means unknown."""
+    """Figures per arm. NaN means unknown.
+
+    If `provisional`, means and lifts include the open phases. Evidence and progress never do.
+    """
 
     estimate: FloatArray
     low: FloatArray
@@ -53,10 +62,50 @@ class Report:
     observed_mean: FloatArray
     predicted: FloatArray
     notices: tuple[Notice, ...]
+    provisional: bool = False
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    """The arm to ship now. It is not a certified winner.
+
+    Attributes:
+        chance_best: The posterior chance that it is the best; `chances` has it for every arm.
+        expected_shortfall: The posterior mean of how far it is below the best, in reward units.
+        shortfall_bound: It is at most this far below the best, except with the promise's error
+            bound, at every look. While unknown it is the reward's range, or None with no range.
+        provisional: Whether the arm and the posterior rest on open phases. The bound never does.
+    """
+
+    arm: int
+    chance_best: float
+    expected_shortfall: float
+    shortfall_bound: float | None
+    provisional: bool
+    chances: FloatArray
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What the traffic to come can do. Each figure is None while unknown, or with no budget.
+
+    Attributes:
+        visitors: A range for the further visitors until the close, the last window included.
+        chance_of_closing: That the budget's suggestions, once all have settled, certify a winner.
+        resolvable_epsilon: With this tolerance the budget would do, even if the contenders tie.
+    """
+
+    visitors: tuple[int, int] | None = None
+    chance_of_closing: float | None = None
+    resolvable_epsilon: float | None = None
 
 
 class Algorithm(ABC, Generic[State]):
-    """Plans phases and settles them. Neither an instance nor a state ever changes."""
+    """Plans phases and settles them. Neither an instance nor a state ever changes.
+
+    A state follows from the calls to `settle`, `withdraw` and `conclude` alone, so it can be
+    replayed. Without a `situation`, nothing is in flight, there is no budget and no minimum.
+    """
 
     problem: Problem
     dimension: int
@@ -67,7 +116,7 @@ class Algorithm(ABC, Generic[State]):
         """The state before any reward."""
 
     @abstractmethod
-    def plan(self, state: State) -> Design:
+    def plan(self, state: State, situation: Situation | None = None) -> Design:
         """How to share traffic next."""
 
     @abstractmethod
@@ -79,16 +128,28 @@ class Algorithm(ABC, Generic[State]):
         """Never serve or name `arm` again. `next_phase` is the first to open from now on."""
 
     @abstractmethod
-    def standing(self, state: State) -> Standing:
-        """The active arms, the leader and the result."""
+    def standing(self, state: State, situation: Situation | None = None) -> Standing:
+        """The active arms, the leader and the result. `situation` can only hold the result back."""
 
     @abstractmethod
-    def report(self, state: State) -> Report:
+    def conclude(self, state: State) -> State:
+        """Make the result that `standing` gave final. Later phases then only feed the figures."""
+
+    @abstractmethod
+    def recommend(self, state: State, situation: Situation | None = None) -> Recommendation | None:
+        """The arm to ship now, which is the winner if there is one; None before any reward."""
+
+    @abstractmethod
+    def report(self, state: State, situation: Situation | None = None) -> Report:
         """Estimates, intervals, evidence and warnings."""
 
     @abstractmethod
-    def forecast(self, state: State) -> tuple[int, int] | None:
-        """A range for the further rewards until the close; None while unknown."""
+    def forecast(self, state: State, situation: Situation | None = None) -> tuple[int, int] | None:
+        """A range for the rewards still to settle until the close; None while unknown."""
+
+    @abstractmethod
+    def outlook(self, state: State, situation: Situation) -> Outlook:
+        """The visitors still needed, and what the budget can do."""
 
     @abstractmethod
     def dump(self, state: State) -> bytes:

@@ -10,6 +10,7 @@ from typing import Any
 from linbai.algorithm import Algorithm
 from linbai.errors import InputError
 from linbai.live.algorithm import EvenSplit, LiveXYAdaptive
+from linbai.live.v1.algorithm import EvenSplitV1, LiveXYAdaptiveV1
 from linbai.problem import Problem
 
 Factory = Callable[[Problem], Algorithm[Any]]
@@ -23,7 +24,7 @@ def _from_the_paper(problem: Problem) -> Algorithm[Any]:
 
 _PAPER = dict.fromkeys(("xy-adaptive-2014", "xy-static", "g-optimal"), _from_the_paper)
 REGISTRY: dict[int, dict[str, Factory]] = {
-    1: {"xy-adaptive": LiveXYAdaptive, **_PAPER, "even": EvenSplit},
+    1: {"xy-adaptive": LiveXYAdaptiveV1, **_PAPER, "even": EvenSplitV1},
     2: {"xy-adaptive": LiveXYAdaptive, **_PAPER, "even": EvenSplit},
 }
 LIVE_ALGORITHMS = tuple(REGISTRY[max(REGISTRY)])

@@ -11,14 +11,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linbai.algorithm import Notice, Report
+from linbai.algorithm import Notice, Outlook, Recommendation, Report
 from linbai.algorithms import build
 from linbai.archive import Arrays, pack, unpack
 from linbai.arrays import BoolArray, FloatArray, IntArray
 from linbai.encoding import Features, encode
-from linbai.phase import Design, Phase
+from linbai.errors import InputError
+from linbai.phase import Phase
 from linbai.problem import METHOD_VERSION, Problem
 from linbai.rewards import Binary, Bounded, Gaussian, RewardModel
+from linbai.situation import OpenPhase, Situation
 from linbai.tally import Tally
 
 _KIND, _VERSION = "experiment", 2
@@ -38,10 +40,18 @@ class _OpenPhase:
     issued: int = 0
     arms: list[IntArray] = field(default_factory=list)
     rewards: list[FloatArray] = field(default_factory=list)
+    tallied: tuple[int, Tally] | None = None
 
     def collected(self) -> tuple[IntArray, FloatArray]:
         nothing = np.zeros(0, dtype=np.int64)
         return np.concatenate([nothing, *self.arms]), np.concatenate([np.zeros(0), *self.rewards])
+
+    def shown(self, reward: RewardModel) -> OpenPhase:
+        """As the algorithm sees it. Suggestions that were answered with None are left out."""
+        if self.tallied is None or self.tallied[0] != len(self.arms):
+            self.tallied = len(self.arms), Tally.of(*self.collected(), reward)
+        tally = self.tallied[1]
+        return OpenPhase(self.phase, self.pending + tally.counts(len(self.pending)), tally)
 
 
 class Experiment:
@@ -52,6 +62,10 @@ class Experiment:
     the rewards to `observe`, or use `suggest` and `update` one at a time. If rewards lag, keep
     `phase` with each suggestion and pass it back with the reward. Every suggestion needs an
     answer: a reward, None, or `expire`.
+
+    `goal="earn"` favours the best-looking arms, and proves slowly. `budget` is the suggestions that
+    can be afforded. `missing="zero"` says that silence means 0, so that open suggestions count in
+    plans and figures. No winner is certified until `min_suggestions` have settled.
     """
 
     def __init__(
@@ -67,8 +81,14 @@ class Experiment:
         alpha: float = 0.1,
         seed: int = 0,
         method_version: int = METHOD_VERSION,
+        goal: str = "prove",
+        budget: int | None = None,
+        missing: str | None = None,
+        control_share: float | None = None,
+        min_suggestions: int | None = None,
     ) -> None:
         arm_count, matrix = _arms(features)
+        self._min_suggestions = _count(min_suggestions, "min_suggestions")
         self.problem = Problem(
             arm_count=arm_count,
             features=matrix,
@@ -80,21 +100,52 @@ class Experiment:
             control=None if control is None else _whole(control, "control"),
             alpha=float(alpha),
             method_version=_whole(method_version, "method_version"),
+            goal=goal,
+            missing=missing,
+            control_share=None if control_share is None else float(control_share),
+            has_min_duration=min_suggestions is not None,
         )
         self._algorithm = build(self.problem)
         self._seed = _whole(seed, "seed")
         self._open: deque[_OpenPhase] = deque()
         self._upcoming: deque[int] = deque()
         self._phases = self._issued = self._samples = 0
+        self.budget = budget
         self._adopt(self._algorithm.start())
 
     @property
+    def budget(self) -> int | None:
+        """The suggestions that can be afforded. Raising it reopens an experiment that it closed."""
+        return self._budget
+
+    @budget.setter
+    def budget(self, budget: int | None) -> None:
+        budget = _count(budget, "budget")
+        if budget is not None and budget < max(self._issued, self._min_suggestions or 0):
+            least = "min_suggestions" if budget >= self._issued else "the suggestions so far"
+            raise InputError(f"budget must be at least {least}: {budget}", field="budget")
+        self._budget = budget
+        if budget is not None:
+            self._cut_short(budget - self._issued)
+
+    @property
+    def spent(self) -> bool:
+        """Whether the budget is used up. The experiment closes once the last rewards are in."""
+        return self._budget is not None and self._issued >= self._budget
+
+    @property
     def closed(self) -> bool:
-        return self._standing.closed_reason is not None
+        return self.closed_reason is not None
 
     @property
     def closed_reason(self) -> str | None:
-        return self._standing.closed_reason
+        """With "budget" there is no winner, only a `recommendation`."""
+        return self._standing.closed_reason or ("budget" if self.spent and not self._open else None)
+
+    @property
+    def held_by(self) -> str | None:
+        """Why there is no winner yet, although the evidence would allow one."""
+        return self._standing.held_by
 
     @property
     def winner(self) -> int | None:
@@ -137,7 +188,8 @@ class Experiment:
     def next_phase(self) -> IntArray:
         """The arms of a phase in serving order. One of over a million slots comes in parts."""
         current = self._issuing()
-        arms = current.phase.order(current.issued, current.issued + _MOST_AT_ONCE)
+        stop = min(current.issued + _MOST_AT_ONCE, current.slots)
+        arms = current.phase.order(current.issued, stop)
         self._upcoming.clear()
         current.pending += np.bincount(arms, minlength=self.problem.arm_count)
         current.issued += len(arms)
@@ -148,7 +200,9 @@ class Experiment:
         """The arm to serve next."""
         current = self._issuing()
         if not self._upcoming:
-            chunk = current.phase.order(current.issued, current.issued + _ORDER_CHUNK)
+            chunk = current.phase.order(
+                current.issued, min(current.issued + _ORDER_CHUNK, current.slots)
+            )
             self._upcoming.extend(chunk.tolist())
         arm = self._upcoming.popleft()
         current.pending[arm] += 1
@@ -157,7 +211,7 @@ class Experiment:
         return arm
 
     def update(self, arm: int, reward: float | None, phase: int | None = None) -> None:
-        """Answer one suggestion, made in `phase`; None leaves it out."""
+        """Answer one suggestion, made in `phase`; None says that no reward came."""
         self.observe([arm], [reward], phase)
 
     def observe(self, arms: ArrayLike, rewards: Any, phase: int | None = None) -> None:
@@ -204,7 +258,8 @@ class Experiment:
         None leaves them out. Pass 0 where silence means no click or no purchase.
         """
         last = self._phases if phase is None else _whole(phase, "phase")
-        for current in [item for item in self._open if item.phase.number <= last]:
+        # The newest first, so that all of them settle together, before any close.
+        for current in [item for item in reversed(self._open) if item.phase.number <= last]:
             arms = np.repeat(np.arange(self.problem.arm_count), current.pending)
             self.observe(arms, np.full(len(arms), reward), current.phase.number)
 
@@ -214,28 +269,35 @@ class Experiment:
         if not 0 <= arm < self.problem.arm_count:
             raise ValueError(f"arm must be from 0 to {self.problem.arm_count - 1}: {arm}")
         self._adopt(self._algorithm.withdraw(self._state, arm, self._phases + 1))
-        if self._open:
-            self._open[-1].slots = self._open[-1].issued
-            self._upcoming.clear()
-        self._settle_complete_phases()
+        self._cut_short(0)
+
+    def recommendation(self) -> Recommendation | None:
+        """The arm to ship now, and how much that could lose; None before any reward."""
+        return self._algorithm.recommend(self._state, self._situation())
+
+    def outlook(self) -> Outlook:
+        """The chance of a winner within the budget, and the epsilon that the budget can resolve."""
+        return self._algorithm.outlook(self._state, self._situation())
 
     def report(self) -> Report:
-        """Estimates, intervals, evidence and warnings, from the settled phases."""
-        report = self._algorithm.report(self._state)
-        if len(self._open) < _STALLED_PHASES:
+        """Estimates, intervals, evidence and warnings. With `missing` set, open phases show too."""
+        report = self._algorithm.report(self._state, self._situation())
+        if len(self._open) < _STALLED_PHASES or self.problem.missing:
             return report
         stalled = Notice("waiting_on_rewards", self._describe_stall())
         return replace(report, notices=(*report.notices, stalled))
 
     def forecast(self) -> tuple[int, int] | None:
         """A range for the further rewards until the close; None while it is too early to say."""
-        return self._algorithm.forecast(self._state)
+        return self._algorithm.forecast(self._state, self._situation())
 
     def save(self) -> bytes:
         """Everything needed to go on exactly from here, open suggestions included."""
         settings = {item.name: getattr(self.problem, item.name) for item in fields(self.problem)}
         features, count = settings.pop("features"), settings.pop("arm_count")
         reward = settings.pop("reward")
+        del settings["has_min_duration"]
+        settings |= {"budget": self._budget, "min_suggestions": self._min_suggestions}
         arrays = {
             "features": count if features is None else features,
             "state": np.frombuffer(self._algorithm.dump(self._state), dtype=np.uint8),
@@ -264,13 +326,13 @@ class Experiment:
             _REWARDS[kind](**parameters),
             **header["settings"],
         )
-        experiment._adopt(experiment._algorithm.load(arrays["state"].tobytes()))
         experiment._phases, experiment._issued, experiment._samples = header["counts"]
         for index, (phase, slots, issued) in enumerate(header["open"]):
             current = _OpenPhase(Phase.from_dict(phase), slots, arrays[f"pending{index}"], issued)
             current.arms.append(arrays[f"arms{index}"])
             current.rewards.append(arrays[f"rewards{index}"])
             experiment._open.append(current)
+        experiment._adopt(experiment._algorithm.load(arrays["state"].tobytes()))
         return experiment
 
     def _checked(self, arms: ArrayLike, rewards: Any) -> tuple[IntArray, FloatArray, BoolArray]:
@@ -289,6 +351,8 @@ class Experiment:
         if given.dtype == object:
             arrived &= np.array([reward is not None for reward in given], dtype=np.bool_)
         values = given.astype(np.float64)
+        if self.problem.missing == "zero":
+            values, arrived = np.where(arrived, values, 0.0), np.ones_like(arrived)
         self.problem.reward.check(values[arrived])
         return shown.astype(np.int64), values, arrived
 
@@ -299,35 +363,60 @@ class Experiment:
             "so no later phase can count. Answer them, or call expire()."
         )
 
+    def _cut_short(self, more: int) -> None:
+        """Let the latest phase issue only so many more. Its rewards may have prompted that."""
+        if self._open and (latest := self._open[-1]).slots > latest.issued + more:
+            latest.slots = latest.issued + more
+            latest.phase = replace(latest.phase, interrupted=True)
+            self._upcoming.clear()
+            self._settle_complete_phases()
+
     def _adopt(self, state: Any) -> None:
-        self._state = state
         self._standing = self._algorithm.standing(state)
-        self._design: Design | None = None
+        if self._standing.closed_reason:
+            self._standing = self._algorithm.standing(state, self._situation())
+        self._state = self._algorithm.conclude(state) if self._standing.closed_reason else state
+
+    def _situation(self) -> Situation:
+        settled = self._issued - sum(current.issued for current in self._open)
+        return Situation(
+            open_phases=tuple(current.shown(self.problem.reward) for current in self._open),
+            budget=self._budget,
+            may_close=settled >= (self._min_suggestions or 0),
+        )
 
     def _issuing(self) -> _OpenPhase:
         if self.closed:
             raise ValueError(f"the experiment has closed ({self.closed_reason})")
+        if self.spent:
+            raise ValueError(
+                f"the budget is spent, and {self.pending} suggestions still need an answer"
+            )
         if self._open and self._open[-1].issued < self._open[-1].slots:
             return self._open[-1]
-        self._design = self._design or self._algorithm.plan(self._state)
-        phase = self._design.open_phase(self._phases + 1, self._issued, self._seed)
+        design = self._algorithm.plan(self._state, self._situation())
+        phase = design.open_phase(self._phases + 1, self._issued, self._seed)
         if phase is None:
             raise ValueError(f"{self.problem.algorithm} needs this phase's rewards before the next")
-        if len(self._open) == _STALLED_PHASES:
+        if len(self._open) == _STALLED_PHASES and not self.problem.missing:
             warnings.warn(self._describe_stall(), stacklevel=3)
         self._phases += 1
         pending = np.zeros(self.problem.arm_count, dtype=np.int64)
-        self._open.append(_OpenPhase(phase, phase.size, pending))
+        slots = phase.size if self._budget is None else min(phase.size, self._budget - self._issued)
+        self._open.append(_OpenPhase(phase, slots, pending))
         return self._open[-1]
 
     def _settle_complete_phases(self) -> None:
+        state = self._state
         while self._open:
             oldest = self._open[0]
             if oldest.issued < oldest.slots or oldest.pending.any():
-                return
+                break
             tally = Tally.of(*oldest.collected(), self.problem.reward)
-            self._adopt(self._algorithm.settle(self._state, oldest.phase, tally))
+            state = self._algorithm.settle(state, oldest.phase, tally)
             self._open.popleft()
+        if state is not self._state:
+            self._adopt(state)
 
 
 def _arms(features: Any) -> tuple[int, Any]:
@@ -346,6 +435,12 @@ def _with_method_version(arrays: Arrays) -> Arrays:
     header = json.loads(str(arrays["header"]))
     header["settings"]["method_version"] = 1
     return arrays | {"header": np.array(json.dumps(header))}
+
+
+def _count(value: Any, name: str) -> int | None:
+    if value is not None and _whole(value, name) < 1:
+        raise InputError(f"{name} must be at least 1: {value}", field=name)
+    return None if value is None else int(value)
 
 
 def _whole(value: Any, name: str) -> int:

@@ -1,5 +1,6 @@
 """A design says how to share traffic; a phase is one batch of slots drawn from it."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,12 +13,19 @@ from linbai.shuffle import shuffled
 
 @dataclass(frozen=True)
 class Phase:
-    """`slots[i]` slots for arm `arms[i]`, served in an order fixed by `seed`."""
+    """`slots[i]` slots for arm `arms[i]`, served in an order fixed by `seed`.
+
+    `horizon` and `disputed` come from its design. A phase is `interrupted` if someone who could
+    see its rewards cut it short; it then feeds the estimates, but places no bet.
+    """
 
     number: int
     arms: IntArray
     slots: IntArray
     seed: int
+    horizon: int | None = None
+    disputed: int | None = None
+    interrupted: bool = False
 
     @property
     def size(self) -> int:
@@ -37,6 +45,9 @@ class Phase:
             "arms": self.arms.tolist(),
             "slots": self.slots.tolist(),
             "seed": self.seed,
+            "horizon": self.horizon,
+            "disputed": self.disputed,
+            "interrupted": self.interrupted,
         }
 
     @classmethod
@@ -46,6 +57,9 @@ class Phase:
             arms=np.array(stored["arms"], dtype=np.int64),
             slots=np.array(stored["slots"], dtype=np.int64),
             seed=stored["seed"],
+            horizon=stored.get("horizon"),
+            disputed=stored.get("disputed"),
+            interrupted=stored.get("interrupted", False),
         )
 
 
@@ -56,6 +70,10 @@ class Design:
     A phase has `growth` times all suggestions so far, and at least `min_slots`. Every arm has a
     slot in every phase, except the `optional` ones, whose shares hold on average. No phase opens
     after `last_phase`, for an algorithm that must see one phase before it plans the next.
+
+    `reserved` is an arm and the least share that it keeps in every phase, after rounding.
+    `horizon` is the budget that stakes are sized for. `disputed` is the arm whose close the open
+    phases were holding back when this was planned.
     """
 
     arms: IntArray
@@ -64,6 +82,9 @@ class Design:
     growth: float = 0.05
     optional: IntArray = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
     last_phase: int | None = None
+    reserved: tuple[int, float] | None = None
+    horizon: int | None = None
+    disputed: int | None = None
 
     def shares(self, arm_count: int) -> FloatArray:
         """The planned share of traffic of every arm."""
@@ -84,9 +105,14 @@ class Design:
             slots = np.maximum(slots, least[self.arms])
         else:
             slots = apportion(self.weights, size)
+        if self.reserved is not None:
+            kept, share = self.arms == self.reserved[0], self.reserved[1]
+            owed = math.ceil(slots[~kept].sum() * share / (1 - share) - 1e-9)
+            slots[kept] = np.maximum(slots[kept], owed)
         served = slots > 0
         # 53 bits survive any JSON reader.
-        return Phase(number, self.arms[served], slots[served], int(rng.random() * 2**53))
+        order = int(rng.random() * 2**53)
+        return Phase(number, self.arms[served], slots[served], order, self.horizon, self.disputed)
 
     def without(self, withdrawn: BoolArray) -> "Design":
         """This design less the withdrawn arms; an even split of the others if none is left."""
@@ -107,6 +133,9 @@ class Design:
             "growth": float(self.growth),
             "optional": self.optional.tolist(),
             "last_phase": self.last_phase,
+            "reserved": None if self.reserved is None else list(self.reserved),
+            "horizon": self.horizon,
+            "disputed": self.disputed,
         }
 
     @classmethod
@@ -118,4 +147,7 @@ class Design:
             growth=stored["growth"],
             optional=np.array(stored["optional"], dtype=np.int64),
             last_phase=stored["last_phase"],
+            reserved=tuple(stored["reserved"]) if stored.get("reserved") else None,
+            horizon=stored.get("horizon"),
+            disputed=stored.get("disputed"),
         )

@@ -7,16 +7,22 @@ import numpy as np
 
 from linbai.arrays import FloatArray
 from linbai.errors import InputError
-from linbai.rewards import RewardModel
+from linbai.rewards import Gaussian, RewardModel
 
 METHOD_VERSION = 2
 MODELS = ("auto", "linear", "direct")
+GOALS = ("prove", "earn")
+MISSING = ("drop", "zero")
 PAPER_ALGORITHMS = ("xy-adaptive-2014", "xy-static", "g-optimal", "xy-oracle", "fully-adaptive")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Problem:
-    """Arms, rewards and the promise asked for. Without features it is a plain A/B/n test."""
+    """Arms, rewards and the promise asked for. Without features it is a plain A/B/n test.
+
+    `missing` says what silence will mean, and so lets plans and figures use the open phases.
+    `has_min_duration` says that the driver will hold the close back for a while.
+    """
 
     arm_count: int
     features: FloatArray | None
@@ -28,6 +34,10 @@ class Problem:
     control: int | None = None
     alpha: float = 0.1
     method_version: int = METHOD_VERSION
+    goal: str = "prove"
+    missing: str | None = None
+    control_share: float | None = None
+    has_min_duration: bool = False
 
     def __post_init__(self) -> None:
         if self.arm_count < 2:
@@ -52,6 +62,8 @@ class Problem:
                 field="control",
             )
         self._check_model()
+        self._check_missing()
+        self._check_traffic()
 
     @property
     def resolved_model(self) -> str:
@@ -76,6 +88,46 @@ class Problem:
                 f"algorithm {self.algorithm!r} works only with model {self.resolved_model!r}",
                 field="model",
             )
+
+    def _check_missing(self) -> None:
+        if self.missing is not None and self.missing not in MISSING:
+            raise InputError(
+                f"missing must be one of {', '.join(MISSING)}: {self.missing!r}", field="missing"
+            )
+        reward = self.reward
+        has_zero = isinstance(reward, Gaussian) or reward.min <= 0 <= reward.max
+        if self.missing == "zero" and not has_zero:
+            raise InputError("missing 'zero' needs a range that includes 0", field="missing")
+
+    def _check_traffic(self) -> None:
+        if self.goal not in GOALS:
+            raise InputError(f"goal must be one of {', '.join(GOALS)}: {self.goal!r}", field="goal")
+        if self.control_share is not None and not 0 < self.control_share < 1:
+            raise InputError(
+                f"control_share must be above 0 and below 1: {self.control_share}",
+                field="control_share",
+            )
+        if self.control_share is not None and self.control is None:
+            raise InputError("control_share needs a control", field="control_share")
+        adaptive = ("xy-adaptive",)
+        for field, name, asked, algorithms in (
+            ("goal", "the goal 'earn'", self.goal == "earn", adaptive),
+            ("control_share", "control_share", self.control_share is not None, adaptive),
+            (
+                "min_duration_seconds",
+                "a minimum duration",
+                self.has_min_duration,
+                (*adaptive, "even"),
+            ),
+        ):
+            if asked and self.method_version == 1:
+                raise InputError(f"{name} needs method version 2 or later", field=field)
+            if asked and self.algorithm not in algorithms:
+                raise InputError(
+                    f"{name} needs the algorithm {' or '.join(map(repr, algorithms))}, "
+                    f"not {self.algorithm!r}",
+                    field=field,
+                )
 
 
 def _checked(features: FloatArray, arm_count: int) -> FloatArray:

@@ -1,5 +1,6 @@
 """All that is kept of a phase's rewards."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,6 +51,20 @@ class Tally:
             total=origin * count + offset_total,
             scatter=scatter.astype(np.float64),
         )
+
+    @classmethod
+    def merged(cls, tallies: Sequence["Tally"]) -> "Tally":
+        """One tally of all the rewards in one or more."""
+        arm, bins, count, total, scatter = (
+            np.concatenate([getattr(tally, name) for tally in tallies])
+            for name in ("arm", "bin", "count", "total", "scatter")
+        )
+        stride = int(bins.max(initial=0)) + 1
+        keys, row = np.unique(arm * stride + bins, return_inverse=True)
+        counts, totals = np.bincount(row, count), np.bincount(row, total).astype(np.float64)
+        between = count * np.square(total / count - (totals / counts)[row])
+        scatters = np.bincount(row, scatter + between).astype(np.float64)
+        return cls(keys // stride, keys % stride, counts.astype(np.int64), totals, scatters)
 
     def without(self, withdrawn: BoolArray) -> "Tally":
         """This tally less the rows of the withdrawn arms."""

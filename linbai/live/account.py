@@ -41,15 +41,22 @@ class Account:
         zeros, nobody = np.zeros(arm_count), np.zeros(arm_count, dtype=np.bool_)
         return cls(zeros, zeros, nobody, nobody, leader)
 
-    def after(self, bets: Bets, epsilon: float, log_threshold: float) -> "Account":
+    def after(
+        self, bets: Bets, epsilon: float, log_threshold: float, log_return: float = -np.inf
+    ) -> "Account":
+        """An arm is no longer beaten or covered once it falls below `log_return`.
+
+        With no way back, a beaten arm's wealth stays as it is.
+        """
         log_wealth = self.log_wealth.copy()
-        log_wealth[bets.arms] += np.where(self.beaten[bets.arms], 0, bets.gain)
-        beaten = self.beaten | (log_wealth >= log_threshold)
+        final = self.beaten[bets.arms] & (log_return == -np.inf)
+        log_wealth[bets.arms] += np.where(final, 0, bets.gain)
+        beaten = log_wealth >= np.where(self.beaten, log_return, log_threshold)
         credit, covered = self.credit, self.covered
         if epsilon:
             credit = credit.copy()
             credit[bets.arms] += epsilon * bets.stake * (bets.rival == self.leader)
-            covered = covered | (log_wealth + credit >= log_threshold)
+            covered = log_wealth + credit >= np.where(covered, log_return, log_threshold)
         return Account(log_wealth, credit, beaten, covered, self.leader)
 
     def led_by(self, leader: int) -> "Account":

@@ -1,21 +1,35 @@
 """The live method behind the `Algorithm` interface."""
 
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
 
-from linbai.algorithm import Algorithm, ClosedReason, Report, Standing
-from linbai.live import planning, settling, storage
+from linbai.algorithm import Algorithm, ClosedReason, Outlook, Recommendation, Report, Standing
+from linbai.live import settling, storage
 from linbai.live.account import Account
 from linbai.live.estimates import Estimates
-from linbai.live.forecast import forecast
+from linbai.live.forecast import likely_range, rewards_to_close
 from linbai.live.history import History
+from linbai.live.holding import held_by
+from linbai.live.ledger import Ledger
+from linbai.live.outlook import outlook
+from linbai.live.period import Period
+from linbai.live.provisional import InFlight, projected
+from linbai.live.recommendation import recommend
 from linbai.live.report import report
 from linbai.live.setting import Setting
 from linbai.live.state import LiveState
+from linbai.live.steering import steer
+from linbai.live.trend import Trend
 from linbai.phase import Design, Phase
 from linbai.problem import Problem
+from linbai.situation import Situation
 from linbai.tally import Tally
+
+# The log evidence that the phases in flight must seem to have to spare, before an arm is let go.
+# Falling short costs another whole window.
+_MARGIN = 0.5
 
 
 class LiveXYAdaptive(Algorithm[LiveState]):
@@ -25,6 +39,7 @@ class LiveXYAdaptive(Algorithm[LiveState]):
         self.problem = problem
         self.setting = Setting.of(problem)
         self.dimension = self.setting.rank if self.setting.has_features else problem.arm_count
+        self._last_projection: tuple[LiveState, Situation, LiveState] | None = None
 
     def start(self) -> LiveState:
         count = self.problem.arm_count
@@ -34,11 +49,15 @@ class LiveXYAdaptive(Algorithm[LiveState]):
             trusting=Account.opened(count),
             direct=Account.opened(count),
             withdrawn=np.zeros(count, dtype=np.bool_),
+            ledger=Ledger.empty(),
+            period=Period.empty(count if self.problem.has_min_duration else 0),
+            trend=Trend.empty(count),
             linear_in_use=self.setting.model != "direct",
         )
 
-    def plan(self, state: LiveState) -> Design:
-        return planning.plan(self.setting, state)
+    def plan(self, state: LiveState, situation: Situation | None = None) -> Design:
+        now = situation or Situation()
+        return steer(self.setting, state, now, lambda: self._ahead(state, now))
 
     def settle(self, state: LiveState, phase: Phase, tally: Tally) -> LiveState:
         return settling.settle(self.setting, state, phase, tally)
@@ -46,8 +65,13 @@ class LiveXYAdaptive(Algorithm[LiveState]):
     def withdraw(self, state: LiveState, arm: int, next_phase: int) -> LiveState:
         return settling.withdraw(self.setting, state, arm, next_phase)
 
-    def standing(self, state: LiveState) -> Standing:
-        active, reason, delta = state.active(), state.closed_reason, self.problem.delta
+    def conclude(self, state: LiveState) -> LiveState:
+        return replace(state, concluded=True) if state.closed_reason else state
+
+    def standing(self, state: LiveState, situation: Situation | None = None) -> Standing:
+        held = held_by(self.setting, state, situation or Situation())
+        reason = "" if held else state.closed_reason
+        active, delta = state.active(), self.problem.delta
         return Standing(
             active=active,
             leader=state.leader if state.leader >= 0 else None,
@@ -56,13 +80,34 @@ class LiveXYAdaptive(Algorithm[LiveState]):
             tied=tuple(np.flatnonzero(active).tolist()) if reason == "identical_features" else (),
             model_in_use="linear" if state.linear_in_use else "direct",
             error_bound=min(1.0, 2 * delta) if state.restarts else delta,
+            held_by=held,
         )
 
-    def report(self, state: LiveState) -> Report:
-        return report(self.setting, state)
+    def recommend(
+        self, state: LiveState, situation: Situation | None = None
+    ) -> Recommendation | None:
+        winner = self.standing(state, situation).winner
+        return recommend(self.setting, state, situation or Situation(), winner)
 
-    def forecast(self, state: LiveState) -> tuple[int, int] | None:
-        return forecast(self.setting, state)
+    def report(self, state: LiveState, situation: Situation | None = None) -> Report:
+        return report(self.setting, state, situation or Situation())
+
+    def forecast(
+        self, state: LiveState, situation: Situation | None = None
+    ) -> tuple[int, int] | None:
+        ahead = self._ahead(state, situation or Situation())
+        remaining = rewards_to_close(self.setting, ahead)
+        if remaining is None:
+            return None
+        low, high = likely_range(ahead, remaining)
+        in_flight = situation.in_flight if situation and ahead is not state else 0
+        # If the phases in flight are enough, the close can come with any of them.
+        return low + in_flight * bool(low), high + in_flight
+
+    def outlook(self, state: LiveState, situation: Situation) -> Outlook:
+        if self.standing(state, situation).closed_reason:
+            return Outlook(visitors=(0, 0))
+        return outlook(self.setting, state, self._ahead(state, situation), situation)
 
     def dump(self, state: LiveState) -> bytes:
         return storage.dump(state)
@@ -70,10 +115,24 @@ class LiveXYAdaptive(Algorithm[LiveState]):
     def load(self, stored: bytes) -> LiveState:
         return storage.load(stored, like=self.start())
 
+    def _ahead(self, state: LiveState, situation: Situation) -> LiveState:
+        """The state as the open phases would leave it. One step's calls share the work."""
+        last = self._last_projection
+        if last is not None and last[0] is state and last[1] is situation:
+            return last[2]
+        if state.concluded or self.problem.missing is None:
+            return state
+        flight = InFlight.of(self.setting, state, situation)
+        ahead = state if flight is None else projected(self.setting, state, flight, _MARGIN)
+        self._last_projection = state, situation, ahead
+        return ahead
+
 
 class EvenSplit(LiveXYAdaptive):
     """Every arm gets the same traffic until the end; the evidence is the direct one."""
 
-    def plan(self, state: LiveState) -> Design:
-        arms = np.flatnonzero(~state.withdrawn)
-        return Design(arms, np.ones(len(arms)), min_slots=2 * len(arms), optional=arms)
+    def plan(self, state: LiveState, situation: Situation | None = None) -> Design:
+        now, arms = situation or Situation(), np.flatnonzero(~state.withdrawn)
+        disputed = state.leader if held_by(self.setting, state, now) == "open_phases" else None
+        design = Design(arms, np.ones(len(arms)), min_slots=2 * len(arms), optional=arms)
+        return replace(design, horizon=now.budget, disputed=disputed)

@@ -18,10 +18,12 @@ def direct_bets(
     active: BoolArray,
     leader: int,
     tolerance: FloatArray,
+    reach: float = 0.0,
 ) -> Bets:
     """Bet against every active arm that the phase observed.
 
     Rivals, stakes and centres depend on `earlier` and on the phase's counts, never its rewards.
+    No stake is sized for a gap of less than `reach` of this phase's standard errors.
     """
     arms = np.flatnonzero(active & (observed.count > 0))
     if len(arms) < 2:
@@ -40,6 +42,7 @@ def direct_bets(
         np.sqrt(variance),
         tolerance[arms] * (rival == leader),
     )
+    guess = np.maximum(guess, reach * np.sqrt(variance / pairs))
     stake = guess * pairs / variance
     if not setting.bounded:
         seen = observed.total[rival] / rival_count - observed.total[arms] / own_count

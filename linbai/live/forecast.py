@@ -11,6 +11,7 @@ from linbai.live.estimates import regress
 from linbai.live.setting import Setting
 from linbai.live.settling import choose_leaders
 from linbai.live.state import LiveState
+from linbai.live.steering import EARNING_FLOOR
 
 _DRAWS, _MOST_VALUES = 200, 100_000
 _FEWEST_REWARDS = 20
@@ -21,10 +22,10 @@ _SHAKY_FIT = 0.3
 _WIDENING = 1.3
 
 
-def forecast(setting: Setting, state: LiveState) -> tuple[int, int] | None:
-    """About the 10% and 90% points, over plausible true means and the luck of the bets."""
+def rewards_to_close(setting: Setting, state: LiveState) -> FloatArray | None:
+    """Draws of the further rewards, over plausible true means and the luck of the bets."""
     if state.closed_reason:
-        return 0, 0
+        return np.zeros(1)
     so_far = float(state.history.count.sum())
     unknowns = setting.rank if state.linear_in_use else setting.arm_count
     if so_far < max(_FEWEST_REWARDS, 2 * unknowns):
@@ -39,9 +40,25 @@ def forecast(setting: Setting, state: LiveState) -> tuple[int, int] | None:
         if fit_p_value(setting, state.history, state.estimates) < _SHAKY_FIT:
             moved = choose_leaders(setting, replace(state, linear_in_use=False))
             remaining = np.append(remaining, _rewards_to_decide(setting, moved, rng)[::2])
+    return remaining / _proving_share(setting, state)
+
+
+def _proving_share(setting: Setting, state: LiveState) -> float:
+    """The share of traffic that goes where the proof needs it."""
+    problem = setting.problem
+    share = 2 * EARNING_FLOOR if problem.goal == "earn" else 1.0
+    if problem.control_share is not None and problem.control != state.leader:
+        share *= 1 - problem.control_share * (not state.in_doubt(setting)[problem.control])
+    return share
+
+
+def likely_range(state: LiveState, remaining: FloatArray) -> tuple[int, int]:
+    """About the 10% and 90% points of `remaining`."""
+    if state.closed_reason:
+        return 0, 0
     low, high = np.quantile(remaining, [0.1, 0.9]) * [1 / _WIDENING, _WIDENING]
     # The close comes at the end of a phase.
-    phase = 0.03 * so_far
+    phase = 0.03 * state.history.count.sum()
     return int(min(max(low, phase, 1), _LARGEST)), int(min(high + 2 * phase, _LARGEST)) + 1
 
 

@@ -23,10 +23,12 @@ def linear_bets(
     active: BoolArray,
     leader: int,
     tolerance: FloatArray,
+    reach: float = 0.0,
 ) -> Bets:
     """Bet against every active arm whose difference from its rival the phase spans.
 
     Rivals, stakes and centres depend on `earlier` and on the phase's counts, never its rewards.
+    No stake is sized for a gap of less than `reach` of this phase's standard errors.
     """
     arms = np.flatnonzero(active)
     leading = setting.twin_group[arms] == setting.twin_group[leader]
@@ -59,7 +61,7 @@ def linear_bets(
         scale,
         tolerance[arms] * (rival == leader),
     )
-    stake = guess / gap_variance
+    stake = np.maximum(guess, reach * np.sqrt(gap_variance)) / gap_variance
     # A reward of arm i enters bet j's estimate of the gap with weight whitened_j · loading_i.
     loading = setting.points[seen] @ information.root / variance[seen, None]
     if not setting.bounded:

@@ -8,16 +8,37 @@ from scipy.special import chdtrc
 
 from linbai.algorithm import Notice
 from linbai.live.audit import POOR_FIT, fit_p_value
+from linbai.live.holding import objectors
 from linbai.live.setting import Setting
 from linbai.live.state import LiveState
+from linbai.situation import Situation
 
 # A tie is worth a warning once the gap is known to this share of one reward's deviation.
 _TIE_RESOLUTION = 0.02
 
 
-def notices(setting: Setting, state: LiveState) -> tuple[Notice, ...]:
+def notices(setting: Setting, state: LiveState, situation: Situation) -> tuple[Notice, ...]:
     checks = (_no_intercept, _noise_above_sigma, _poor_fit, _near_tie, _restarted, _twins)
-    return tuple(notice for check in checks for notice in check(setting, state))
+    found = (notice for check in checks for notice in check(setting, state))
+    return (*_effect_changed(setting, state, situation), *found)
+
+
+def _effect_changed(setting: Setting, state: LiveState, situation: Situation) -> Iterator[Notice]:
+    if state.trend.changed >= 0:
+        yield Notice(
+            "effect_changed",
+            "The gap between {0} and {1} differs between earlier and later visitors by more than "
+            "chance, as with novelty or a weekly pattern. A winner may not last: compare them over "
+            "a longer period, with a minimum duration.",
+            (state.trend.against, state.trend.changed),
+        )
+    elif state.closed_reason and (objecting := objectors(setting, state, situation)).any():
+        yield Notice(
+            "effect_changed",
+            "{0} won among earlier visitors, but {1} is clearly ahead among the latest, whose "
+            "rewards are not final. Either the effect has changed, or {1} gets its rewards sooner.",
+            (state.leader, int(objecting.argmax())),
+        )
 
 
 def _no_intercept(setting: Setting, state: LiveState) -> Iterator[Notice]:

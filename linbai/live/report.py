@@ -8,8 +8,10 @@ from linbai.algorithm import Report
 from linbai.arrays import FloatArray
 from linbai.geometry import Information
 from linbai.live.notices import notices
+from linbai.live.provisional import InFlight, glimpsed
 from linbai.live.setting import Setting
 from linbai.live.state import LiveState
+from linbai.situation import Situation
 
 _LARGEST_LOG = 700.0
 # The intervals are narrowest, for their sample size, at about ten times this many rewards.
@@ -18,16 +20,19 @@ _TUNED_FOR = 30.0
 Interval = tuple[FloatArray, FloatArray, FloatArray]
 
 
-def report(setting: Setting, state: LiveState) -> Report:
-    history = state.history
+def report(setting: Setting, state: LiveState, situation: Situation) -> Report:
+    flight = InFlight.of(setting, state, situation) if setting.problem.missing else None
+    latest, count = glimpsed(setting, state, flight), state.history.count
+    if flight is not None:
+        count = count + flight.count.sum(axis=0)
     unknown = np.full(setting.arm_count, np.nan)
-    observed_mean = np.divide(history.total, history.count, unknown.copy(), where=history.count > 0)
+    observed_mean = np.divide(latest.history.total, count, unknown.copy(), where=count > 0)
     predicted, means, lifts = unknown, (unknown,) * 3, (unknown,) * 3
-    if history.count.any():
+    if count.any():
         if setting.has_features:
-            predicted, means, lifts = _through_features(setting, state)
-        if not state.linear_in_use:
-            means, lifts = _from_own_rewards(setting, state)
+            predicted, means, lifts = _through_features(setting, latest)
+        if not latest.linear_in_use:
+            means, lifts = _from_own_rewards(setting, latest)
     estimate, low, high = (np.clip(values, setting.low, setting.high) for values in means)
     widest = setting.high - setting.low
     lift, lift_low, lift_high = (np.clip(values, -widest, widest) for values in lifts)
@@ -52,7 +57,8 @@ def report(setting: Setting, state: LiveState) -> Report:
         progress=progress,
         observed_mean=observed_mean,
         predicted=predicted,
-        notices=notices(setting, state),
+        notices=notices(setting, state, situation),
+        provisional=flight is not None,
     )
 
 

@@ -1,5 +1,6 @@
 """From one phase's tally to the next state: bets, estimates, model, leader, close."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ from linbai.live.account import Account
 from linbai.live.direct_bets import direct_bets
 from linbai.live.drift import baseline_shift
 from linbai.live.history import Observed
+from linbai.live.ledger import Ledger
 from linbai.live.linear_bets import linear_bets
 from linbai.live.model_choice import choose_model, review_answer
 from linbai.live.setting import Setting
@@ -18,6 +20,10 @@ from linbai.tally import Tally
 
 # Head starts for the lead, in epsilons. A change of leader forfeits the credit earned so far.
 _INCUMBENT_BONUS, _CONTROL_BONUS = 0.2, 0.4
+# Without some slack, an arm at the threshold would go and come back with every phase in flight.
+_SLACK = 1.5
+# As a share of the leader's rewards in the phase.
+_WELL_SERVED = 0.04
 
 
 def settle(setting: Setting, state: LiveState, phase: Phase, tally: Tally) -> LiveState:
@@ -26,15 +32,42 @@ def settle(setting: Setting, state: LiveState, phase: Phase, tally: Tally) -> Li
     observed = Observed.of(tally, setting.arm_count)
     if not len(tally.arm):
         return replace(state, history=state.history.including(phase, observed))
+    contending = ~state.withdrawn if setting.problem.has_min_duration else state.active()
+    trend = state.trend.including(
+        setting, state.estimates.noise, observed, state.leader, contending
+    )
+    state = advance(setting, state, phase, observed, observed)
+    period = state.period
+    if setting.problem.has_min_duration:
+        variance = state.estimates.noise.variance(setting, state.means)
+        period = period.including(observed, state.means, variance)
+    upheld = -1 if phase.disputed is None else phase.disputed
+    return replace(state, trend=trend, period=period, upheld=upheld)
+
+
+def advance(
+    setting: Setting,
+    state: LiveState,
+    phase: Phase,
+    observed: Observed,
+    mature: Observed,
+    margin: float = 0.0,
+) -> LiveState:
+    """Bet on `observed`, and estimate from `mature`. Only a projection tells the two apart.
+
+    A projection also asks for a `margin` of log evidence beyond the threshold.
+    """
     first = not state.history.count.any()
-    if not (first or state.closed_reason) and phase.number >= state.first_betting_phase:
-        state = _place_bets(setting, state, observed)
-    shift = baseline_shift(setting, state.history, state.estimates, observed)
-    history = state.history.shifted(shift).including(phase, observed)
+    betting = phase.number >= state.first_betting_phase and not phase.interrupted
+    if betting and not (first or state.concluded):
+        maturity = float(mature.count.sum() / observed.count.sum())
+        state = _place_bets(setting, state, phase, observed, maturity, margin)
+    shift = baseline_shift(setting, state.history, state.estimates, mature)
+    history = state.history.shifted(shift).including(phase, mature)
     estimates = state.estimates.updated(setting, history, first)
-    state = replace(state, history=history, estimates=estimates)
-    if state.closed_reason:
-        return state
+    if state.concluded:
+        return replace(state, history=history, estimates=estimates)
+    state = replace(state, history=history, estimates=estimates, closed_reason="")
     state = choose_model(setting, state)
     return _close_if_decided(setting, choose_leaders(setting, state))
 
@@ -51,20 +84,22 @@ def withdraw(setting: Setting, state: LiveState, arm: int, next_phase: int) -> L
     was_leader = arm == state.leader
     discarded = not state.active_under(setting.model == "linear")[arm] and not was_leader
     state = replace(state, withdrawn=withdrawn)
-    if discarded or (state.closed_reason and not was_leader):
+    if discarded or (state.concluded and not was_leader):
         return state
     # The arm may have beaten the best of those that remain, so the evidence starts again. The
     # level halves only if some phase could have bet at the present one.
     fresh = Account.opened(setting.arm_count)
-    over = bool(state.closed_reason) or np.count_nonzero(~withdrawn) == 1
+    over = state.concluded or np.count_nonzero(~withdrawn) == 1
     state = replace(
         state,
         trusting=fresh,
         direct=fresh,
+        ledger=Ledger.empty(),
         restarts=state.restarts + (next_phase > state.first_betting_phase and not over),
         first_betting_phase=max(next_phase, state.first_betting_phase),
         decided_at=0.0,
         closed_reason="withdrawn" if over else "",
+        concluded=over,
     )
     if over:
         return choose_leaders(setting, state)
@@ -109,23 +144,51 @@ def _leader(setting: Setting, state: LiveState, account: Account, linear: bool) 
     return leader
 
 
-def _place_bets(setting: Setting, state: LiveState, observed: Observed) -> LiveState:
-    epsilon, log_threshold = setting.epsilon, state.log_threshold(setting)
-    direct = state.direct
+def _place_bets(
+    setting: Setting,
+    state: LiveState,
+    phase: Phase,
+    observed: Observed,
+    maturity: float,
+    margin: float,
+) -> LiveState:
+    log_threshold = state.log_threshold(setting)
+    terms = maturity * setting.epsilon, log_threshold + margin, log_threshold - _slack(setting)
+    # With a budget, stake on at least the gap that it can resolve: sqrt(2 log(1/delta)) standard
+    # errors at the end, if all of it were shared like this phase.
+    reach = math.sqrt(2 * log_threshold * phase.size / phase.horizon) if phase.horizon else 0.0
+    direct, ledger, earlier = state.direct, state.ledger, state.estimates
     if setting.model != "linear":
         covered = direct.covered if state.linear_in_use else direct.covered & state.trusting.covered
-        active, tolerance = state.active_under(linear=False), _tolerance(setting, covered)
-        bets = direct_bets(setting, state.estimates, observed, active, direct.leader, tolerance)
-        direct = direct.after(bets, epsilon, log_threshold)
+        arms, tolerance = _bettors(setting, state, observed, False), _tolerance(setting, covered)
+        bets = direct_bets(setting, earlier, observed, arms, direct.leader, tolerance, reach)
+        direct, ledger = direct.after(bets, *terms), ledger.after(bets, setting.arm_count)
         if setting.model == "direct":
-            return replace(state, direct=direct, trusting=direct)
+            return replace(state, direct=direct, trusting=direct, ledger=ledger)
     if state.linear_in_use:
+        arms = _bettors(setting, state, observed, True)
         tolerance = _tolerance(setting, state.trusting.covered)
-        bets = linear_bets(
-            setting, state.estimates, observed, state.active(), state.leader, tolerance
-        )
-    trusting = state.trusting.after(bets, epsilon, log_threshold)
-    return replace(state, direct=direct, trusting=trusting)
+        bets = linear_bets(setting, earlier, observed, arms, state.leader, tolerance, reach)
+        if setting.model == "linear":
+            ledger = ledger.after(bets, setting.arm_count)
+    return replace(state, direct=direct, trusting=state.trusting.after(bets, *terms), ledger=ledger)
+
+
+def _slack(setting: Setting) -> float:
+    """How far log evidence may fall below the threshold before a discarded arm comes back."""
+    if setting.problem.method_version == 1:
+        return math.inf
+    return 0.0 if setting.problem.has_min_duration else _SLACK
+
+
+def _bettors(setting: Setting, state: LiveState, observed: Observed, linear: bool) -> BoolArray:
+    """Discarded arms go on betting. Linear bets are dear, so there only if well served."""
+    active = state.active() if linear else state.active_under(linear=False)
+    if setting.problem.method_version == 1:
+        return active
+    if linear and not setting.problem.has_min_duration:
+        return active | (observed.count > _WELL_SERVED * float(observed.count[state.leader]))
+    return ~state.withdrawn
 
 
 def _tolerance(setting: Setting, covered: BoolArray) -> FloatArray:

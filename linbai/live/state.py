@@ -9,7 +9,10 @@ from linbai.arrays import BoolArray, FloatArray
 from linbai.live.account import Account
 from linbai.live.estimates import Estimates
 from linbai.live.history import History
+from linbai.live.ledger import Ledger
+from linbai.live.period import Period
 from linbai.live.setting import Setting
+from linbai.live.trend import Trend
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,10 @@ class LiveState:
 
     Phases before `first_betting_phase` only feed the estimates. `decided_at` is the number of
     rewards when the linear model first had its answer and only the audit was left, or 0.
+
+    `closed_reason` is what the evidence says now, and can change until it is `concluded`. The
+    `ledger` has the stakes of `direct`, or of `trusting` under the model "linear". `upheld` is the
+    arm that the latest phase's design disputed, or -1.
     """
 
     history: History
@@ -26,11 +33,16 @@ class LiveState:
     direct: Account
     withdrawn: BoolArray
     linear_in_use: bool
+    ledger: Ledger
+    period: Period
+    trend: Trend
     linear_ruled_out: bool = False
     restarts: int = 0
     first_betting_phase: int = 2
     decided_at: float = 0.0
     closed_reason: str = ""
+    concluded: bool = False
+    upheld: int = -1
 
     @property
     def leader(self) -> int:

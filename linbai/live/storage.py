@@ -3,10 +3,13 @@
 from dataclasses import fields, is_dataclass
 from typing import Any
 
-from linbai.archive import pack, unpack
+import numpy as np
+
+from linbai.archive import Arrays, pack, unpack
 from linbai.live.state import LiveState
 
-_KIND, _VERSION = "live state", 1
+_KIND, _VERSION = "live state", 2
+_ANY_LENGTH = ("ledger.pair", "ledger.stake")
 
 
 def dump(state: LiveState) -> bytes:
@@ -14,8 +17,14 @@ def dump(state: LiveState) -> bytes:
 
 
 def load(stored: bytes, like: LiveState) -> LiveState:
-    """`like` is any state of the same problem; it gives the fields and their shapes."""
-    state: LiveState = _rebuild(unpack(_KIND, _VERSION, stored), like, "")
+    """`like` is the first state of the same problem; it gives the fields and their shapes."""
+
+    def with_new_records(arrays: Arrays) -> Arrays:
+        """Records that format 1 lacked start empty. Its closes were final at once."""
+        empty = {name: np.asarray(value) for name, value in _flatten(like, "").items()}
+        return empty | arrays | {"concluded": np.asarray(bool(arrays["closed_reason"].item()))}
+
+    state: LiveState = _rebuild(unpack(_KIND, _VERSION, stored, [with_new_records]), like, "")
     return state
 
 
@@ -33,6 +42,8 @@ def _rebuild(arrays: dict[str, Any], like: Any, prefix: str) -> Any:
         name, model = prefix + field.name, getattr(like, field.name)
         if is_dataclass(model):
             values[field.name] = _rebuild(arrays, model, f"{name}.")
+        elif name in _ANY_LENGTH:
+            values[field.name] = arrays[name]
         elif name not in arrays or arrays[name].shape != getattr(model, "shape", ()):
             raise ValueError(f"the saved state belongs to another experiment: {name} differs")
         else:

@@ -15,6 +15,7 @@ from linbai.paper.setting import LONGEST_PHASE
 from linbai.paper.state import PaperState
 from linbai.phase import Design, Phase
 from linbai.problem import Problem
+from linbai.situation import Situation
 from linbai.solver import Solution
 from linbai.tally import Tally
 
@@ -34,7 +35,7 @@ class XYAdaptive2014(PaperAlgorithm):
     def start(self) -> PaperState:
         return replace(super().start(), target=self._first_target)
 
-    def plan(self, state: PaperState) -> Design:
+    def plan(self, state: PaperState, situation: Situation | None = None) -> Design:
         solution = self._design_for(state.active.tobytes(), state.withdrawn.tobytes())
         arms = np.flatnonzero(solution.weights)
         # t pulls give ρ = value / t, and rounding costs at most a pull for each arm.
@@ -42,7 +43,9 @@ class XYAdaptive2014(PaperAlgorithm):
         size = int(pulls) + 1 + len(arms)
         return Design(arms, solution.weights[arms], size, growth=0.0, last_phase=state.settled + 1)
 
-    def forecast(self, state: PaperState) -> tuple[int, int] | None:
+    def forecast(
+        self, state: PaperState, situation: Situation | None = None
+    ) -> tuple[int, int] | None:
         if state.closed_reason:
             return 0, 0
         # After a discard, the next design is nothing like the last.

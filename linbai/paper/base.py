@@ -2,18 +2,22 @@
 
 from abc import abstractmethod
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from linbai.algorithm import Algorithm, ClosedReason, Report, Standing
+from linbai.algorithm import Algorithm, ClosedReason, Outlook, Recommendation, Report, Standing
 from linbai.arrays import BoolArray, FloatArray, IntArray
+from linbai.live.setting import Setting as LiveSetting
 from linbai.paper.estimation import LeastSquares, widths
+from linbai.paper.recommendation import recommend, with_open_phases
 from linbai.paper.report import report
 from linbai.paper.setting import Setting
 from linbai.paper.state import NOBODY, PaperState
 from linbai.paper.stopping import Comparison
 from linbai.phase import Phase
 from linbai.problem import Problem
+from linbai.situation import Situation
 from linbai.tally import Tally
 
 
@@ -75,7 +79,10 @@ class PaperAlgorithm(Algorithm[PaperState]):
             state = self._after_withdrawal(state, bool(revived.any()))
         return replace(state, leader=self._best_looking(state, state.active))
 
-    def standing(self, state: PaperState) -> Standing:
+    def conclude(self, state: PaperState) -> PaperState:
+        return state  # these closes are final at once
+
+    def standing(self, state: PaperState, situation: Situation | None = None) -> Standing:
         twins = state.closed_reason == "identical_features"
         return Standing(
             active=state.active,
@@ -87,8 +94,31 @@ class PaperAlgorithm(Algorithm[PaperState]):
             error_bound=self.problem.delta,
         )
 
-    def report(self, state: PaperState) -> Report:
-        return report(self.setting, state)
+    def recommend(
+        self, state: PaperState, situation: Situation | None = None
+    ) -> Recommendation | None:
+        return recommend(self._live_setting, state, situation or Situation())
+
+    def report(self, state: PaperState, situation: Situation | None = None) -> Report:
+        settled = report(self.setting, state)
+        if situation is None or self.problem.missing is None:
+            return settled
+        latest = with_open_phases(self.problem, state, situation)
+        if latest is state:
+            return settled
+        observed_mean = latest.totals / np.where(latest.counts > 0, latest.counts, np.nan)
+        return replace(settled, observed_mean=observed_mean, provisional=True)
+
+    def outlook(self, state: PaperState, situation: Situation) -> Outlook:
+        rewards = self.forecast(state)
+        if rewards is None or state.closed_reason:
+            return Outlook(rewards)
+        low, high = (max(end - situation.in_flight, 0) + situation.window for end in rewards)
+        return Outlook((low, high))
+
+    @cached_property
+    def _live_setting(self) -> LiveSetting:
+        return LiveSetting.of(self.problem)
 
     def dump(self, state: PaperState) -> bytes:
         return state.dump(self.problem.algorithm)

@@ -17,6 +17,7 @@ from linbai.paper.state import PaperState
 from linbai.paper.stopping import oracle_stops
 from linbai.phase import Design, Phase
 from linbai.problem import Problem
+from linbai.situation import Situation
 from linbai.tally import Tally
 
 _TOP_UP = 0.01
@@ -37,7 +38,7 @@ class XYOracle(PaperAlgorithm):
             self._design.value, problem.arm_count, self.setting.sigma, problem.delta
         )
 
-    def plan(self, state: PaperState) -> Design:
+    def plan(self, state: PaperState, situation: Situation | None = None) -> Design:
         arms = np.flatnonzero(self._design.weights)
         weights = self._design.weights[arms]
         # The rule ignores the rewards, so N* is known from the start. More is needed only to make
@@ -46,7 +47,9 @@ class XYOracle(PaperAlgorithm):
         size = min(size + 2 * len(arms), LONGEST_PHASE)
         return Design(arms, weights, size, growth=0.0, last_phase=state.settled + 1)
 
-    def forecast(self, state: PaperState) -> tuple[int, int] | None:
+    def forecast(
+        self, state: PaperState, situation: Situation | None = None
+    ) -> tuple[int, int] | None:
         remaining = 0 if state.closed_reason else max(self._needed - state.samples, 1)
         return remaining, remaining
 
@@ -87,7 +90,7 @@ class FullyAdaptive(PaperAlgorithm):
         self._arm_norm = float(np.linalg.norm(self.setting.features, axis=1).max())
         self._batch_design = lru_cache(maxsize=64)(self._solve)
 
-    def plan(self, state: PaperState) -> Design:
+    def plan(self, state: PaperState, situation: Situation | None = None) -> Design:
         features = self.setting.features
         if np.ptp(self.setting.span.twin_group[state.active]) == 0:
             return Design(np.flatnonzero(state.active)[:1], np.ones(1), 1, growth=0.0)
@@ -99,7 +102,9 @@ class FullyAdaptive(PaperAlgorithm):
         arm = greedy_arm(features[present], directions, root @ root.T, state.samples)
         return Design(present[[arm]], np.ones(1), 1, growth=0.0)
 
-    def forecast(self, state: PaperState) -> tuple[int, int] | None:
+    def forecast(
+        self, state: PaperState, situation: Situation | None = None
+    ) -> tuple[int, int] | None:
         return (0, 0) if state.closed_reason else None
 
     def _solve(self, active: bytes, withdrawn: bytes) -> Design:

@@ -13,6 +13,7 @@ from linbai.paper.forecast import rewards_to_stop
 from linbai.paper.state import NOBODY, PaperState
 from linbai.phase import Design, Phase
 from linbai.problem import Problem
+from linbai.situation import Situation
 from linbai.tally import Tally
 
 # The rule is checked each time the rewards have grown by this share.
@@ -30,10 +31,12 @@ class StaticAllocation(PaperAlgorithm):
     def _weights(self, features: FloatArray) -> FloatArray:
         """The design over these arms."""
 
-    def plan(self, state: PaperState) -> Design:
+    def plan(self, state: PaperState, situation: Situation | None = None) -> Design:
         return self._design_without(state.withdrawn.tobytes())
 
-    def forecast(self, state: PaperState) -> tuple[int, int] | None:
+    def forecast(
+        self, state: PaperState, situation: Situation | None = None
+    ) -> tuple[int, int] | None:
         if state.closed_reason:
             return 0, 0
         needed = rewards_to_stop(self.setting, state)

@@ -1,7 +1,7 @@
 """Many seeded runs, and what they add up to."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -27,18 +27,18 @@ def binomial_interval(events: int, trials: int, level: float = 0.95) -> tuple[fl
 
 @dataclass(frozen=True)
 class Spread:
-    """A count over many runs. Eight runs in ten fall between `low` and `high`."""
+    """A figure over many runs. Eight runs in ten fall between `low` and `high`."""
 
     mean: float
     standard_error: float
     median: float
     low: float
     high: float
-    min: int
-    max: int
+    min: float
+    max: float
 
     @classmethod
-    def of(cls, counts: IntArray | list[int]) -> Self:
+    def of(cls, counts: IntArray | Sequence[float]) -> Self:
         """Summarise `counts`. The standard error, of the mean, is NaN for a single run."""
         values = np.asarray(counts)
         low, median, high = np.quantile(values, [0.1, 0.5, 0.9]).tolist()
@@ -49,8 +49,8 @@ class Spread:
             median,
             low,
             high,
-            int(min(values)),
-            int(max(values)),
+            values.min().item(),
+            values.max().item(),
         )
 
 
@@ -85,6 +85,28 @@ class Summary:
         return np.asarray(np.mean([each.pulls for each in self.runs], axis=0))
 
     @property
+    def lost(self) -> Spread:
+        """The reward lost against always showing the best arm."""
+        return Spread.of([each.lost for each in self.runs])
+
+    @property
+    def shortfall(self) -> Spread | None:
+        """How far the recommended arm truly was below the best; None if no run had one."""
+        known = [each.shortfall for each in self.runs if each.shortfall is not None]
+        return Spread.of(known) if known else None
+
+    @property
+    def shortfall_bound(self) -> Spread | None:
+        """The bounds that were given; None if no run had one."""
+        advice = [each.recommendation for each in self.runs if each.recommendation]
+        known = [each.shortfall_bound for each in advice if each.shortfall_bound is not None]
+        return Spread.of(known) if known else None
+
+    @property
+    def bounds_broken(self) -> int:
+        return sum(each.bound_broken for each in self.runs)
+
+    @property
     def errors(self) -> int:
         return sum(each.wrong for each in self.runs)
 
@@ -115,6 +137,8 @@ def repeat(
     traffic: Traffic | None = None,
     max_suggestions: int = DEFAULT_CAP,
     after_phase: Hook | None = None,
+    budget: int | None = None,
+    min_duration: int = 0,
 ) -> Iterator[Run]:
     """Yield independent runs. A seed's first runs are the same however many follow."""
     for index in range(runs):
@@ -125,6 +149,8 @@ def repeat(
             traffic=traffic,
             max_suggestions=max_suggestions,
             after_phase=after_phase,
+            budget=budget,
+            min_duration=min_duration,
         )
 
 
@@ -136,8 +162,19 @@ def simulate(
     *,
     traffic: Traffic | None = None,
     max_suggestions: int = DEFAULT_CAP,
+    budget: int | None = None,
+    min_duration: int = 0,
 ) -> Summary:
     """Run an experiment `runs` times, and summarise."""
     return Summary.of(
-        repeat(algorithm, environment, runs, seed, traffic=traffic, max_suggestions=max_suggestions)
+        repeat(
+            algorithm,
+            environment,
+            runs,
+            seed,
+            traffic=traffic,
+            max_suggestions=max_suggestions,
+            budget=budget,
+            min_duration=min_duration,
+        )
     )

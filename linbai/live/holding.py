@@ -1,0 +1,53 @@
+"""Reasons to hold back a close that the evidence allows. None can add a wrong close."""
+
+import math
+
+import numpy as np
+
+from linbai.algorithm import HeldBy
+from linbai.arrays import BoolArray
+from linbai.live.pairs import pairs_with
+from linbai.live.provisional import InFlight
+from linbai.live.setting import Setting
+from linbai.live.state import LiveState
+from linbai.situation import Situation
+
+# Open phases object when a lead of another arm is this unlikely by chance, over all arms.
+_UNLIKELY = 0.1
+
+
+def held_by(setting: Setting, state: LiveState, situation: Situation) -> HeldBy | None:
+    if state.concluded or not state.closed_reason:
+        return None
+    if not situation.may_close:
+        return "min_duration"
+    if ahead_over_the_period(setting, state).any():
+        return "whole_period"
+    # An arm whose rewards come slowly always trails in the open phases. So an objection lapses
+    # once a phase that was planned under it has settled, and the winner still stands.
+    if state.upheld != state.leader and objectors(setting, state, situation).any():
+        return "open_phases"
+    return None
+
+
+def ahead_over_the_period(setting: Setting, state: LiveState) -> BoolArray:
+    if not setting.problem.has_min_duration:
+        return np.zeros_like(state.withdrawn)
+    return state.period.ahead_of(setting, state.leader, ~state.withdrawn)
+
+
+def objectors(setting: Setting, state: LiveState, situation: Situation) -> BoolArray:
+    """The arms that are clearly more than epsilon above the leader, in the latest open phases."""
+    flight = InFlight.of(setting, state, situation)
+    if flight is None or state.leader < 0:
+        return np.zeros_like(state.withdrawn)
+    noise = state.estimates.noise
+    pairs = pairs_with(setting, noise, flight.count, flight.total, state.leader)
+    allowed = setting.epsilon * flight.maturity[:, None] * pairs.weight
+    lead = np.maximum(np.cumsum((pairs.excess - allowed)[::-1], axis=0), 0)
+    variance = np.cumsum(pairs.variance[::-1], axis=0)
+    # Bernstein's bound, so that a single click of a thinly served arm is no objection.
+    jump = setting.bounded * noise.dispersion * setting.unit
+    compared = max(int(np.count_nonzero(variance[-1])), 1)
+    clear = lead**2 > 2 * math.log(compared / _UNLIKELY) * (variance + jump * lead / 3)
+    return np.asarray((clear & (variance > 0)).any(axis=0))

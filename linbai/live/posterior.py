@@ -1,0 +1,146 @@
+"""Plausible true means, under a prior that is fitted to the arms themselves."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
+
+from linbai.arrays import BoolArray, FloatArray, IntArray
+from linbai.geometry import squared_lengths
+from linbai.live.gaps import log_prior
+from linbai.live.history import History
+from linbai.live.noise import Noise
+from linbai.live.setting import Setting
+
+_SPREADS = 32
+_MOST_VALUES, _FEWEST_DRAWS = 500_000, 100
+# An arm this many standard deviations behind is left out of the draws.
+_HOPELESS = 4.5
+# Shares of the arms' variance that the features may leave unexplained.
+_UNEXPLAINED = np.array([1.0, 0.5, 0.15, 0.03, 0.003])
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """Each row of `draws` has plausible means of `arms`, the ones that could be the best."""
+
+    arms: IntArray
+    draws: FloatArray
+
+    @classmethod
+    def of(
+        cls,
+        setting: Setting,
+        history: History,
+        noise: Noise,
+        present: BoolArray,
+        included: BoolArray,
+        draws: int,
+        seed: int = 0,
+    ) -> "Posterior":
+        """Draws for the `present` arms that have a chance, and the likeliest of `included`.
+
+        A mean is a common level, plus a linear fit, plus a normal stray. Empirical Bayes sets how
+        much the fit explains. With no fit, the strays' spread is itself drawn from its posterior.
+        """
+        variance = noise.variance(setting, noise.steadied(setting, history.mean, history.count))
+        # Everything below is in standard deviations of one reward, from the mean of all rewards.
+        unit = float(np.sqrt(noise.variance(setting, np.array([noise.level]))[0]))
+        origin = noise.level * (setting.has_intercept or setting.model != "linear")
+        precision = history.count * unit**2 / variance
+        seen = (history.mean - origin) / unit * (precision > 0)
+        prior = _Prior.of(setting, precision, seen)
+
+        wide = prior.spreads(np.array([0.9]))[0]
+        borrowed = 1 / (1 + precision * wide)
+        mean = seen + borrowed * (prior.fitted - seen)
+        error = np.sqrt(borrowed * wide + borrowed**2 * squared_lengths(prior.loading))
+        top = np.where(present, mean, -np.inf).argmax()
+        hopeful = present & (mean[top] - mean <= _HOPELESS * np.hypot(error, error[top]))
+        hopeful[np.where(included, mean, -np.inf).argmax()] = True
+        arms = np.flatnonzero(hopeful)
+
+        half = max(min(draws, _MOST_VALUES // len(arms)), _FEWEST_DRAWS) // 2
+        rng = np.random.default_rng(seed)
+        strays = prior.spreads((np.arange(half) + 0.5) / half)[:, None]
+        borrowed = 1 / (1 + precision[arms] * strays)
+        centres = seen[arms] + borrowed * (prior.fitted[arms] - seen[arms])
+        errors = rng.standard_normal((half, prior.loading.shape[1])) @ prior.loading[arms].T
+        errors *= borrowed
+        errors += np.sqrt(borrowed * strays) * rng.standard_normal((half, len(arms)))
+        # Mirrored pairs make the mean of the draws exact.
+        return cls(arms, origin + unit * np.vstack([centres + errors, centres - errors]))
+
+    def chance_best(self, arm_count: int) -> FloatArray:
+        best = self.draws == self.draws.max(axis=1, keepdims=True)
+        chances = np.zeros(arm_count)
+        # Twins tie under the linear model, and share the chance.
+        chances[self.arms] = (1 / best.sum(axis=1)) @ best / len(best)
+        return chances
+
+
+@dataclass(frozen=True)
+class _Prior:
+    """Means stray from `fitted` + `loading` · normal, with one of these `variances`."""
+
+    fitted: FloatArray
+    loading: FloatArray
+    variances: FloatArray
+    chances: FloatArray
+
+    @classmethod
+    def of(cls, setting: Setting, precision: FloatArray, seen: FloatArray) -> "_Prior":
+        spreads = np.geomspace(3e-4, max(3.0, 2 * float(np.ptp(seen))), _SPREADS)
+        weights = precision / (1 + precision * spreads[:, None] ** 2)
+        totals = weights.sum(axis=1)
+        levels = weights @ seen / totals
+        misses = np.vecdot(weights, np.square(seen - levels[:, None]))
+        widening = np.log1p(precision * spreads[:, None] ** 2).sum(axis=1)
+        chances = _normalised(log_prior(spreads) - (misses + widening + np.log(totals)) / 2)
+        everyone = np.ones((len(seen), 1))
+        plain = cls(
+            everyone[:, 0] * (chances @ levels),
+            everyone * np.sqrt(chances @ (1 / totals)),
+            spreads**2,
+            chances,
+        )
+        if not setting.has_features:
+            return plain
+        variance = float(plain.spreads(np.array([0.75]))[0])
+        if setting.model == "linear":
+            offset = 0 if setting.has_intercept else float(np.square(seen).max())
+            return _fit(setting, precision, seen, variance + offset, 0.0)[0]
+        fits = [_fit(setting, precision, seen, variance, share)[1] for share in _UNEXPLAINED]
+        unexplained = float(_normalised(np.array(fits)) @ _UNEXPLAINED)
+        if unexplained > 0.8:
+            return plain
+        return _fit(setting, precision, seen, variance, unexplained)[0]
+
+    def spreads(self, quantiles: FloatArray) -> FloatArray:
+        """Quantiles of the strays' variance."""
+        return self.variances[np.searchsorted(np.cumsum(self.chances)[:-1], quantiles)]
+
+
+def _fit(
+    setting: Setting, precision: FloatArray, seen: FloatArray, variance: float, unexplained: float
+) -> tuple[_Prior, float]:
+    """Ridge regression where features leave this share of `variance`, and its log likelihood."""
+    constant = setting.has_intercept or setting.model != "linear"
+    slopes = setting.points * np.sqrt((1 - unexplained) * variance / setting.rank)
+    columns = np.column_stack([slopes, np.full(len(seen), constant * np.sqrt(1 + variance))])
+    stray = unexplained * variance
+    weights = precision / (1 + precision * stray)
+    information = (columns.T * weights) @ columns
+    information.flat[:: len(information) + 1] += 1 + 1e-12 * information.trace()
+    root, _ = dtrtri(dpotrf(information, lower=0, clean=1)[0], lower=0)
+    loading = columns @ root
+    whitened = (weights * seen) @ loading
+    misses = weights @ np.square(seen) - whitened @ whitened + np.log1p(precision * stray).sum()
+    prior = _Prior(loading @ whitened, loading, np.array([stray]), np.ones(1))
+    return prior, float(np.log(root.diagonal()).sum() - misses / 2)
+
+
+def _normalised(logs: FloatArray) -> FloatArray:
+    weights = np.exp(logs - logs.max())
+    chances: FloatArray = weights / weights.sum()
+    return chances
