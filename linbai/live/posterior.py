@@ -69,7 +69,12 @@ class Posterior:
         errors *= borrowed
         errors += np.sqrt(borrowed * strays) * rng.standard_normal((half, len(arms)))
         # Mirrored pairs make the mean of the draws exact.
-        return cls(arms, origin + unit * np.vstack([centres + errors, centres - errors]))
+        means = np.vstack([centres, centres])
+        means[:half] += errors
+        means[half:] -= errors
+        means *= unit
+        means += origin
+        return cls(arms, means)
 
     def chance_best(self, arm_count: int) -> FloatArray:
         best = self.draws == self.draws.max(axis=1, keepdims=True)

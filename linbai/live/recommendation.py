@@ -45,11 +45,12 @@ def advise(
     posterior = Posterior.of(setting, history, noise, present, eligible, _DRAWS)
     column = np.where(eligible[posterior.arms], posterior.draws.mean(axis=0), -np.inf).argmax()
     arm, chances = int(posterior.arms[column]), posterior.chance_best(setting.arm_count)
-    draws = np.clip(posterior.draws, setting.low, setting.high)
+    both = np.array([posterior.draws.max(axis=1), posterior.draws[:, column]])
+    best, own = np.clip(both, setting.low, setting.high)
     return Recommendation(
         arm=arm,
         chance_best=float(chances[arm]),
-        expected_shortfall=float((draws.max(axis=1) - draws[:, column]).mean()),
+        expected_shortfall=float((best - own).mean()),
         shortfall_bound=setting.unit if setting.bounded else None,
         provisional=False,
         chances=chances,

@@ -260,7 +260,7 @@ class _Play:
             left = phase.slots - flight.issued[phase.arms]
             served[phase.arms] = self._first_slots(left, end - start)
             self.pulls += served
-            self.lost += served @ self._gaps(environment)
+            self.lost += float(served @ self._gaps(environment))
             sent = self.rng.binomial(served, 1 - self.missing) if self.missing.any() else served
             tally = environment.draw(sent, self.rng, shift)
             flight.extend(end, served, tally, self.zeros_are_silent)
