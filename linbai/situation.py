@@ -1,5 +1,6 @@
 """What a driver knows and the state does not: phases in flight, the budget and the clock."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,15 +20,16 @@ class OpenPhase:
     issued: IntArray
     tally: Tally
 
-    def so_far(self, problem: Problem) -> Tally:
-        """The tally if nothing more arrived: under `missing="zero"` what is pending counts as 0."""
-        if problem.missing != "zero":
-            return self.tally
-        pending = self.issued - self.tally.counts(problem.arm_count)
+
+def so_far(problem: Problem, phases: Sequence[OpenPhase]) -> Tally:
+    """One tally of one or more open phases. Under `missing="zero"` what is pending counts as 0."""
+    tallies = [each.tally for each in phases]
+    if problem.missing == "zero":
+        pending = np.sum([e.issued - e.tally.counts(problem.arm_count) for e in phases], axis=0)
         arms = np.flatnonzero(pending > 0)
         zeros = np.zeros(len(arms))
-        silent = Tally(arms, problem.reward.bins(zeros), pending[arms], zeros, zeros)
-        return Tally.merged([self.tally, silent])
+        tallies.append(Tally(arms, problem.reward.bins(zeros), pending[arms], zeros, zeros))
+    return Tally.merged(tallies)
 
 
 @dataclass(frozen=True, kw_only=True)

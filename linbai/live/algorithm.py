@@ -15,7 +15,7 @@ from linbai.live.holding import held_by
 from linbai.live.ledger import Ledger
 from linbai.live.outlook import outlook
 from linbai.live.period import Period
-from linbai.live.provisional import InFlight, projected
+from linbai.live.projection import Projector
 from linbai.live.recommendation import recommend
 from linbai.live.report import report
 from linbai.live.setting import Setting
@@ -27,10 +27,6 @@ from linbai.problem import Problem
 from linbai.situation import Situation
 from linbai.tally import Tally
 
-# The log evidence that the phases in flight must seem to have to spare, before an arm is let go.
-# Falling short costs another whole window.
-_MARGIN = 0.5
-
 
 class LiveXYAdaptive(Algorithm[LiveState]):
     """Short phases of the XY design, and a bet against each arm that keeps all its data."""
@@ -39,7 +35,7 @@ class LiveXYAdaptive(Algorithm[LiveState]):
         self.problem = problem
         self.setting = Setting.of(problem)
         self.dimension = self.setting.rank if self.setting.has_features else problem.arm_count
-        self._last_projection: tuple[LiveState, Situation, LiveState] | None = None
+        self._projector = Projector(self.setting)
 
     def start(self) -> LiveState:
         count = self.problem.arm_count
@@ -56,8 +52,7 @@ class LiveXYAdaptive(Algorithm[LiveState]):
         )
 
     def plan(self, state: LiveState, situation: Situation | None = None) -> Design:
-        now = situation or Situation()
-        return steer(self.setting, state, now, lambda: self._ahead(state, now))
+        return steer(self.setting, state, situation or Situation(), self._projector)
 
     def settle(self, state: LiveState, phase: Phase, tally: Tally) -> LiveState:
         return settling.settle(self.setting, state, phase, tally)
@@ -95,7 +90,7 @@ class LiveXYAdaptive(Algorithm[LiveState]):
     def forecast(
         self, state: LiveState, situation: Situation | None = None
     ) -> tuple[int, int] | None:
-        ahead = self._ahead(state, situation or Situation())
+        ahead = self._projector.ahead(state, situation or Situation())
         remaining = rewards_to_close(self.setting, ahead)
         if remaining is None:
             return None
@@ -107,25 +102,13 @@ class LiveXYAdaptive(Algorithm[LiveState]):
     def outlook(self, state: LiveState, situation: Situation) -> Outlook:
         if self.standing(state, situation).closed_reason:
             return Outlook(visitors=(0, 0))
-        return outlook(self.setting, state, self._ahead(state, situation), situation)
+        return outlook(self.setting, state, self._projector.ahead(state, situation), situation)
 
     def dump(self, state: LiveState) -> bytes:
         return storage.dump(state)
 
     def load(self, stored: bytes) -> LiveState:
         return storage.load(stored, like=self.start())
-
-    def _ahead(self, state: LiveState, situation: Situation) -> LiveState:
-        """The state as the open phases would leave it. One step's calls share the work."""
-        last = self._last_projection
-        if last is not None and last[0] is state and last[1] is situation:
-            return last[2]
-        if state.concluded or self.problem.missing is None:
-            return state
-        flight = InFlight.of(self.setting, state, situation)
-        ahead = state if flight is None else projected(self.setting, state, flight, _MARGIN)
-        self._last_projection = state, situation, ahead
-        return ahead
 
 
 class EvenSplit(LiveXYAdaptive):

@@ -4,18 +4,10 @@ import numpy as np
 
 from linbai.arrays import FloatArray
 
-
-def log_prior(gaps: FloatArray) -> FloatArray:
-    """The prior density of log g, for gaps g in standard deviations of one reward.
-
-    A gap takes about 36 / g² rewards, so it is level over experiments of a hundred to a million
-    rewards, and tails off on both sides.
-    """
-    return -np.log1p(0.006 / gaps) - np.log1p(gaps / 0.6)
-
-
+# Gaps in standard deviations of one reward. A gap g takes about 36 / g² rewards, so the prior is
+# level (in log g) over experiments of a hundred to a million rewards, and tails off on both sides.
 _GUESSES = np.geomspace(1e-5, 30, 38)
-_LOG_PRIOR = log_prior(_GUESSES)
+_LOG_PRIOR = -np.log1p(0.006 / _GUESSES) - np.log1p(_GUESSES / 0.6)
 _TERMS = np.stack([_GUESSES, -np.square(_GUESSES) / 2])
 _MOMENTS = np.stack([np.ones_like(_GUESSES), _GUESSES], axis=1)
 

@@ -7,12 +7,13 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 
 from linbai.arrays import BoolArray, FloatArray, IntArray
 from linbai.geometry import squared_lengths
-from linbai.live.gaps import log_prior
 from linbai.live.history import History
 from linbai.live.noise import Noise
 from linbai.live.setting import Setting
 
 _SPREADS = 32
+# In standard deviations of one reward. The spread's prior is level in its logarithm between these.
+_USUAL_SPREAD = 0.02, 0.6
 _MOST_VALUES, _FEWEST_DRAWS = 500_000, 100
 # An arm this many standard deviations behind is left out of the draws.
 _HOPELESS = 4.5
@@ -101,7 +102,10 @@ class _Prior:
         levels = weights @ seen / totals
         misses = np.vecdot(weights, np.square(seen - levels[:, None]))
         widening = np.log1p(precision * spreads[:, None] ** 2).sum(axis=1)
-        chances = _normalised(log_prior(spreads) - (misses + widening + np.log(totals)) / 2)
+        belief = -np.log1p(np.square(_USUAL_SPREAD[0] / spreads)) - np.log1p(
+            spreads / _USUAL_SPREAD[1]
+        )
+        chances = _normalised(belief - (misses + widening + np.log(totals)) / 2)
         everyone = np.ones((len(seen), 1))
         plain = cls(
             everyone[:, 0] * (chances @ levels),

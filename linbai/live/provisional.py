@@ -5,21 +5,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from linbai.arrays import FloatArray
-from linbai.live.history import History, Observed
+from linbai.live.history import Observed
 from linbai.live.model_choice import choose_model
 from linbai.live.setting import Setting
-from linbai.live.settling import advance
 from linbai.live.state import LiveState
 from linbai.phase import Phase
-from linbai.situation import Situation
-from linbai.tally import Tally
+from linbai.situation import OpenPhase, Situation, so_far
 
 # In standard errors: how clearly later phases must lag earlier ones to count as less mature.
 _CLEAR_LAG = 3.0
 _LEAST_MATURITY = 1e-3
 _ROUNDS = 4
-# A projection settles about this many arms' worth of phases, and pools phases to stay within it.
-_WORK, _FEWEST_BLOCKS = 20_000, 3
 
 
 @dataclass(frozen=True)
@@ -30,8 +26,7 @@ class InFlight:
     for that much, or arms that were served lately would look worse than they are.
     """
 
-    phases: list[Phase]
-    tallies: list[Tally]
+    phases: list[OpenPhase]
     count: FloatArray
     total: FloatArray
     maturity: FloatArray
@@ -39,64 +34,53 @@ class InFlight:
     @classmethod
     def of(cls, setting: Setting, state: LiveState, situation: Situation) -> "InFlight | None":
         """None if there is nothing, or only silence with no reward to compare it with."""
-        opened = situation.open_phases
-        if not (state.history.count.any() or any(len(each.tally.arm) for each in opened)):
+        opened, arms = situation.open_phases, setting.arm_count
+        if not opened or not (state.history.count.any() or any(len(e.tally.arm) for e in opened)):
             return None
-        found = [(e.phase, e.so_far(setting.problem).without(state.withdrawn)) for e in opened]
-        phases = [phase for phase, tally in found if len(tally.arm)]
-        tallies = [tally for _, tally in found if len(tally.arm)]
-        if not phases:
+        silence_counts = setting.problem.missing == "zero"
+        counts = [each.issued if silence_counts else each.tally.counts(arms) for each in opened]
+        count = np.array(counts, dtype=np.float64) * ~state.withdrawn
+        rows = np.flatnonzero(count.any(axis=1))
+        if not len(rows):
             return None
-        count = np.array([tally.counts(setting.arm_count) for tally in tallies], dtype=np.float64)
-        total = np.array([tally.totals(setting.arm_count) for tally in tallies])
+        phases, count = [opened[row] for row in rows], count[rows]
+        total = np.array([each.tally.totals(arms) for each in phases]) * ~state.withdrawn
         maturity = np.ones(len(phases))
-        if setting.problem.missing == "zero" and setting.low == 0:
+        if silence_counts and setting.low == 0:
             maturity = _maturity(setting, state, count, total)
-        return cls(phases, tallies, count, total, maturity)
+        return cls(phases, count, total, maturity)
 
-    def pooled(self, setting: Setting, rows: slice) -> tuple[Phase, Observed, Observed]:
+    def pooled(
+        self, setting: Setting, state: LiveState, rows: slice
+    ) -> tuple[Phase, Observed, Observed]:
         """These phases as one: what they hold so far, and the same with mature counts."""
-        tallies, count, total = self.tallies[rows], self.count[rows], self.total[rows].sum(axis=0)
-        tally = tallies[0] if len(tallies) == 1 else Tally.merged(tallies)
-        mature, served = self.maturity[rows] @ count, count.sum(axis=0)
+        phases, count, total = self.phases[rows], self.count[rows], self.total[rows].sum(axis=0)
+        tally = so_far(setting.problem, phases).without(state.withdrawn)
+        mature = self.maturity[rows] @ count
         if self.maturity[rows].min() < 1:
             mature = np.maximum(mature, total / setting.high)
-        phase = self.phases[rows][-1]
-        if len(tallies) > 1:
-            arms = np.flatnonzero(served)
-            phase = replace(phase, arms=arms, slots=served[arms].astype(np.int64))
-        return phase, Observed(tally, served, total), Observed(tally, mature, total)
+        issued = np.sum([each.issued for each in phases], axis=0)
+        arms = np.flatnonzero(issued)
+        phase = replace(phases[-1].phase, arms=arms, slots=issued[arms])
+        return phase, Observed(tally, count.sum(axis=0), total), Observed(tally, mature, total)
 
 
 def glimpsed(setting: Setting, state: LiveState, flight: InFlight | None) -> LiveState:
     """The state with the open phases in its history and estimates, and its evidence as it was."""
     if flight is None:
         return state
-    phase, _, mature = flight.pooled(setting, slice(None))
+    phase, _, mature = flight.pooled(setting, state, slice(None))
     history = state.history.including(phase, mature)
     estimates = state.estimates.updated(setting, history, not state.history.count.any())
     state = replace(state, history=history, estimates=estimates)
     return state if state.concluded else choose_model(setting, state)
 
 
-def projected(setting: Setting, state: LiveState, flight: InFlight, margin: float) -> LiveState:
-    """The state if the open phases settled as they stand, and needed `margin` more log evidence."""
-    work = setting.arm_count * (1 if setting.model == "direct" else 1 + setting.arm_count / 100)
-    blocks = max(int(_WORK / work), _FEWEST_BLOCKS)
-    starts = np.arange(len(flight.phases))
-    if len(starts) > blocks:
-        # Phases grow geometrically, and so do these blocks.
-        starts = np.arange(blocks) * len(starts) // blocks
-    for start, stop in zip(starts, [*starts[1:], None], strict=True):
-        state = advance(setting, state, *flight.pooled(setting, slice(start, stop)), margin)
-    return state
-
-
 def _maturity(
     setting: Setting, state: LiveState, count: FloatArray, total: FloatArray
 ) -> FloatArray:
     """Fit total ≈ count · the phase's maturity · the arm's mean. Settled phases are mature."""
-    history: History = state.history
+    history = state.history
     count = np.vstack([history.count, count])
     total = np.vstack([history.count * np.maximum(history.mean, 0), total])
     maturity, seen = np.ones(len(count)), total.sum(axis=1)

@@ -24,6 +24,7 @@ _INCUMBENT_BONUS, _CONTROL_BONUS = 0.2, 0.4
 _SLACK = 1.5
 # As a share of the leader's rewards in the phase.
 _WELL_SERVED = 0.04
+_EASING = 0.35
 
 
 def settle(setting: Setting, state: LiveState, phase: Phase, tally: Tally) -> LiveState:
@@ -154,9 +155,7 @@ def _place_bets(
 ) -> LiveState:
     log_threshold = state.log_threshold(setting)
     terms = maturity * setting.epsilon, log_threshold + margin, log_threshold - _slack(setting)
-    # With a budget, stake on at least the gap that it can resolve: sqrt(2 log(1/delta)) standard
-    # errors at the end, if all of it were shared like this phase.
-    reach = math.sqrt(2 * log_threshold * phase.size / phase.horizon) if phase.horizon else 0.0
+    reach = _reach(state, phase, log_threshold)
     direct, ledger, earlier = state.direct, state.ledger, state.estimates
     if setting.model != "linear":
         covered = direct.covered if state.linear_in_use else direct.covered & state.trusting.covered
@@ -172,6 +171,18 @@ def _place_bets(
         if setting.model == "linear":
             ledger = ledger.after(bets, setting.arm_count)
     return replace(state, direct=direct, trusting=state.trusting.after(bets, *terms), ledger=ledger)
+
+
+def _reach(state: LiveState, phase: Phase, log_threshold: float) -> float:
+    """The gap that a budget can resolve, in standard errors of this phase.
+
+    It is sqrt(2 log(1/delta)) standard errors at the end, were all traffic shared like this phase.
+    Early stakes are a little smaller, since their rival is less often the arm that is named.
+    """
+    if not phase.horizon:
+        return 0.0
+    spent = min(float(state.history.served.sum() + phase.size) / phase.horizon, 1)
+    return math.sqrt(2 * log_threshold * min(phase.size / phase.horizon, 1) * spent**_EASING)
 
 
 def _slack(setting: Setting) -> float:

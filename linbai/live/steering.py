@@ -1,6 +1,6 @@
 """The next design, given the goal and the situation. No design can break the promise."""
 
-from collections.abc import Callable
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +9,7 @@ from linbai.arrays import FloatArray
 from linbai.live import planning
 from linbai.live.holding import ahead_over_the_period, held_by
 from linbai.live.posterior import Posterior
+from linbai.live.projection import Projector
 from linbai.live.provisional import InFlight, glimpsed
 from linbai.live.setting import Setting
 from linbai.live.settling import choose_leaders
@@ -21,14 +22,11 @@ _HEDGE = 0.05
 # What all arms share until the minimum duration is over.
 _UNTIL_MINIMUM = 0.1
 # Under the goal "earn": the power of the chances, and the share that goes to proving.
-_GREED, EARNING_FLOOR = 1.5, 0.03
+_GREED, EARNING_FLOOR = 2.0, 0.03
 _DRAWS, _GROWTH, _FEWEST_SLOTS = 1000, 0.05, 16
 
 
-def steer(
-    setting: Setting, state: LiveState, situation: Situation, ahead: Callable[[], LiveState]
-) -> Design:
-    """`ahead` gives the state as the phases in flight would leave it."""
+def steer(setting: Setting, state: LiveState, situation: Situation, projector: Projector) -> Design:
     held = held_by(setting, state, situation)
     if state.closed_reason and held is None:
         return planning.plan(setting, state)
@@ -36,7 +34,7 @@ def steer(
     if setting.problem.goal == "earn":
         design = _earning(setting, state, situation)
     else:
-        design = _proving(setting, ahead())
+        design = _proving(setting, projector.ahead(state, situation), situation.budget)
     if not situation.may_close:
         design = _mixed(setting, design, present / present.sum(), _UNTIL_MINIMUM)
     elif held == "whole_period":
@@ -53,9 +51,9 @@ def steer(
     return replace(design, horizon=situation.budget, disputed=disputed)
 
 
-def _proving(setting: Setting, ahead: LiveState) -> Design:
+def _proving(setting: Setting, ahead: LiveState, budget: int | None) -> Design:
     if not ahead.closed_reason:
-        return planning.plan(setting, ahead)
+        return planning.plan(setting, ahead, (budget or math.inf) - ahead.history.served.sum())
     # Nothing more seems needed, so earn. The arms with the least evidence insure against a miss.
     evidence = np.where(ahead.withdrawn, np.inf, ahead.log_evidence(with_credit=True))
     evidence[ahead.leader] = np.inf
@@ -71,11 +69,13 @@ def _earning(setting: Setting, state: LiveState, situation: Situation) -> Design
     if not latest.history.count.any():
         return planning.plan(setting, state)
     present, active = ~state.withdrawn, state.active()
-    seed = int(latest.history.served.sum())
+    served = int(latest.history.served.sum())
     posterior = Posterior.of(
-        setting, latest.history, latest.estimates.noise, present, active, _DRAWS, seed
+        setting, latest.history, latest.estimates.noise, present, active, _DRAWS, served
     )
-    greedy = posterior.chance_best(setting.arm_count) ** _GREED
+    # What is learnt near the end of a budget has little time left to pay.
+    spent = min(served / situation.budget, 1) if situation.budget else 0.25
+    greedy = posterior.chance_best(setting.arm_count) ** (_GREED / (1 - 0.8 * spent))
     proving = planning.plan(setting, choose_leaders(setting, latest))
     floor = _mixed(setting, proving, active / active.sum(), 0.5)
     design = _mixed(setting, floor, greedy / greedy.sum(), 1 - EARNING_FLOOR)

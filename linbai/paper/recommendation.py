@@ -11,16 +11,15 @@ from linbai.live.recommendation import advise
 from linbai.live.setting import Setting
 from linbai.paper.state import PaperState
 from linbai.problem import Problem
-from linbai.situation import Situation
+from linbai.situation import Situation, so_far
 
 
 def with_open_phases(problem: Problem, state: PaperState, situation: Situation) -> PaperState:
     """The state with what the open phases hold so far in its sums; itself if that is nothing."""
-    for each in situation.open_phases:
-        tally = each.so_far(problem).without(state.withdrawn)
-        if len(tally.arm):
-            state = state.including(tally)
-    return state
+    if not situation.open_phases:
+        return state
+    tally = so_far(problem, situation.open_phases).without(state.withdrawn)
+    return state.including(tally) if len(tally.arm) else state
 
 
 def recommend(setting: Setting, state: PaperState, situation: Situation) -> Recommendation | None:
