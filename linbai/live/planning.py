@@ -14,7 +14,8 @@ _STEP, _LEAST_GROWTH, _MOST_GROWTH = 0.05, 0.03, 0.15
 _FEWEST_SLOTS = 16
 
 
-def plan(setting: Setting, state: LiveState) -> Design:
+def plan(setting: Setting, state: LiveState, left: float = np.inf) -> Design:
+    """The design that proves soonest, with `left` suggestions to go in the budget."""
     if state.closed_reason:
         return Design(np.array([state.leader]), np.ones(1), min_slots=1)
     if state.leader < 0:
@@ -22,8 +23,19 @@ def plan(setting: Setting, state: LiveState) -> Design:
     rivals = np.flatnonzero(state.in_doubt(setting))
     if not state.linear_in_use:
         rewards = paired_rewards(setting, state, rivals, precision_needed(setting, state, rivals))
+        if rewards.sum() > left:
+            rewards = _for_a_bound(rewards, state.leader, left)
         return _design(state, rewards, np.array([state.leader]), len(rivals))
     return _design(state, *linear_rewards(setting, state, rivals))
+
+
+def _for_a_bound(rewards: FloatArray, leader: int, left: float) -> FloatArray:
+    """A proof is out of reach. The bound is that of the worst-known rival, so share more evenly."""
+    evened = np.sqrt(rewards)
+    evened[leader] = 0
+    evened[leader] = np.sqrt(evened @ evened)
+    scaled: FloatArray = evened * (max(left, 1) / evened.sum())
+    return scaled
 
 
 def _design(state: LiveState, rewards: FloatArray, required: IntArray, min_slots: int) -> Design:

@@ -155,7 +155,7 @@ def _place_bets(
 ) -> LiveState:
     log_threshold = state.log_threshold(setting)
     terms = maturity * setting.epsilon, log_threshold + margin, log_threshold - _slack(setting)
-    reach = _reach(state, phase, log_threshold)
+    reach = _reach(state, phase, observed, log_threshold)
     direct, ledger, earlier = state.direct, state.ledger, state.estimates
     if setting.model != "linear":
         covered = direct.covered if state.linear_in_use else direct.covered & state.trusting.covered
@@ -173,7 +173,7 @@ def _place_bets(
     return replace(state, direct=direct, trusting=state.trusting.after(bets, *terms), ledger=ledger)
 
 
-def _reach(state: LiveState, phase: Phase, log_threshold: float) -> float:
+def _reach(state: LiveState, phase: Phase, observed: Observed, log_threshold: float) -> float:
     """The gap that a budget can resolve, in standard errors of this phase.
 
     It is sqrt(2 log(1/delta)) standard errors at the end, were all traffic shared like this phase.
@@ -181,8 +181,11 @@ def _reach(state: LiveState, phase: Phase, log_threshold: float) -> float:
     """
     if not phase.horizon:
         return 0.0
-    spent = min(float(state.history.served.sum() + phase.size) / phase.horizon, 1)
-    return math.sqrt(2 * log_threshold * min(phase.size / phase.horizon, 1) * spent**_EASING)
+    served = float(state.history.served.sum())
+    # The last phase is cut short, and its size overstates it.
+    size = min(phase.size, observed.count.sum() * served / state.history.count.sum())
+    horizon = max(phase.horizon, served + size)
+    return math.sqrt(2 * log_threshold * size / horizon * ((served + size) / horizon) ** _EASING)
 
 
 def _slack(setting: Setting) -> float:
