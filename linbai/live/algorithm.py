@@ -13,6 +13,7 @@ from linbai.live.forecast import likely_range, rewards_to_close
 from linbai.live.history import History
 from linbai.live.holding import held_by
 from linbai.live.ledger import Ledger
+from linbai.live.model_choice import starts_linear
 from linbai.live.outlook import outlook
 from linbai.live.period import Period
 from linbai.live.projection import Projector
@@ -48,7 +49,7 @@ class LiveXYAdaptive(Algorithm[LiveState]):
             ledger=Ledger.empty(),
             period=Period.empty(count if self.problem.has_min_duration else 0),
             trend=Trend.empty(count),
-            linear_in_use=self.setting.model != "direct",
+            linear_in_use=starts_linear(self.setting),
         )
 
     def plan(self, state: LiveState, situation: Situation | None = None) -> Design:

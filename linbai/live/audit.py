@@ -1,123 +1,136 @@
-"""Checks on the linear model: does it fit, and could a discarded arm be better than it says?"""
+"""What the arms' own rewards must show before `auto` closes on the features.
+
+Unlike a bet, each check is worked out in hindsight from all rewards so far, so it is quicker and
+has no proof. It can only hold a close back, and it has no budget.
+"""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc, ndtr, rel_entr
+from scipy.special import log_ndtr, rel_entr
 
-from linbai.arrays import FloatArray
+from linbai.arrays import BoolArray, FloatArray, IntArray
 from linbai.geometry import squared_lengths
-from linbai.live.estimates import Estimates
-from linbai.live.history import History
+from linbai.live.left_out import LeftOut
 from linbai.live.setting import Setting
 from linbai.live.state import LiveState
 
-POOR_FIT, GOOD_FIT = 0.001, 0.05
-
-_REWARDS_PER_ARM, _REWARDS_AT_MOST = 5, 2500
+# An odd arm is this far above the leader, as a share of the leader's lead over the upper quartile.
+_ODD_MARGIN = 0.1
+# The share of arms thought to lie anywhere among the others, whatever their features.
+_STRAYS = 0.2
+# Misfit may put an arm over epsilon above the leader with this share of delta.
+_MISFIT_RISK = 1 / 3
+# In standard errors above the leader, for arms that are otherwise excused.
+_CONTRADICTION = 2.0
+# With fewer rewards, a bounded arm's mean is too far from normal for a likelihood to judge it.
+_FEWEST_REWARDS = 5
 # Under `missing: drop`, an arm that never gets a reward must not hold up the audit for ever. It is
 # silent once other arms' response rate would have brought it this many.
 _SILENT_AFTER = 20
-# An odd arm is one this far above the leader, in standard deviations of the fitted means.
-_ODD_MARGIN = 0.5
-_CLEARED, _SUSPECT = math.log(1 / 10), math.log(10)
-# The leader's lead, in standard errors that allow for misfit: a clear one, and a doubtful one.
-_CLEAR_LEAD, _DOUBTFUL_LEAD = 2.0, 1.0
-# Arms this close to the leader, as a share of the typical distance, are taken to share its misfit.
-_NEIGHBOUR = 0.15
-# Multiples of the rewards that the linear answer took. Past the first, only an arm that looks
-# better than its features say holds up the close; past the second, only one that looks odd.
-BUDGET, _LAST_CALL = 1.5, 2.0
+# Near twins lie this close, as a share of the typical distance between arms. Their margin is in
+# standard deviations of the fitted means.
+_NEAR, _NEAR_MARGIN = 0.25, 0.5
 
 
-@dataclass(frozen=True)
-class Audit:
-    """What must be seen before `auto` closes on the features.
+def near_twins(setting: Setting, leader: int) -> BoolArray:
+    """The arms so close to the leader that they are taken to share its misfit.
 
-    `owed` is each arm's rewards toward the minimum. `odds` is the log likelihood ratio of "odd"
-    to "as fitted". `lead` is the leader's lead over each arm once misfit is allowed for.
-    `wanted` is a guess at the rewards per arm that would settle both.
+    There are none unless the features have no constant and the arms are too few to measure misfit,
+    as in the paper's instance. Two prices or past rates that nearly agree earn no such trust.
     """
-
-    owed: FloatArray
-    owed_in_all: float
-    odds: FloatArray
-    lead: FloatArray
-    wanted: FloatArray
-
-    @classmethod
-    def of(cls, setting: Setting, state: LiveState) -> "Audit":
-        history, estimates, leader = state.history, state.estimates, state.leader
-        present = ~state.withdrawn
-        arms = int(np.count_nonzero(present))
-        minimum = min(_REWARDS_PER_ARM * arms, _REWARDS_AT_MOST)
-        each = math.ceil(minimum / arms)
-        heard = history.count > 0
-        response_rate = history.count.sum() / max(history.served @ heard, 1)
-        others = present & (heard | (history.served * response_rate < _SILENT_AFTER))
-        owed = np.maximum(each - history.count, 0) * others
-        others[leader] = False
-
-        fitted = estimates.fitted
-        centred = fitted - fitted.sum() / len(fitted)
-        margin = _ODD_MARGIN * math.sqrt(centred @ centred / len(fitted)) + setting.epsilon
-        rise = np.maximum(fitted[leader] - fitted, 0) + max(margin, 1e-9 * setting.unit)
-        midway = fitted + rise / 2
-        variance = estimates.noise.variance(setting, midway)
-        odds = history.count * rise * (history.mean - midway) / variance
-        odds[~others] = -np.inf
-        to_clear = (odds > _CLEARED) * 2 * (np.clip(odds, _CLEARED, 3) - _CLEARED + 1)
-        wanted = to_clear * variance / np.square(rise)
-
-        distance = squared_lengths(setting.points - setting.points[leader])
-        others &= distance > (_NEIGHBOUR * setting.typical_distance) ** 2
-        gap = estimates.shrunk[leader] - estimates.shrunk + setting.epsilon
-        doubt = estimates.shrunk_variance[leader] + estimates.shrunk_variance
-        lead = np.where(others, gap / np.sqrt(doubt), np.inf)
-        close = np.flatnonzero(lead < _CLEAR_LEAD)
-        if len(close):
-            more = 2 * variance[close] / doubt[close] * (_CLEAR_LEAD + 0.5 - lead[close].clip(0))
-            wanted[close] = np.maximum(wanted[close], more)
-            wanted[leader] = math.sqrt(more @ more)
-        return cls(owed, max(0.0, owed.sum() - (each * arms - minimum)), odds, lead, wanted)
-
-    def allows_close(self, spent: float) -> bool:
-        """`spent` is the rewards so far, over those that the linear answer took."""
-        if self.owed_in_all or self.odds.max() > _SUSPECT:
-            return False
-        if spent < BUDGET:
-            return not self.wanted.any()
-        return spent >= _LAST_CALL or bool(self.lead.min() >= _DOUBTFUL_LEAD)
+    if setting.has_intercept or setting.arm_count >= 2 * setting.rank:
+        return np.zeros(setting.arm_count, dtype=np.bool_)
+    distance = np.sqrt(squared_lengths(setting.points - setting.points[leader]))
+    near: BoolArray = (distance > 0) & (distance < _NEAR * setting.typical_distance)
+    return near
 
 
-def fit_p_value(setting: Setting, history: History, estimates: Estimates) -> float:
-    """The chance of residuals this large, over all arms or on any one, if the model held."""
-    seen = np.flatnonzero(history.count)
-    freedom = len(seen) - setting.rank
-    if freedom < 1:
-        return 1.0
-    count, mean, fitted = history.count[seen], history.mean[seen], estimates.fitted[seen]
-    noise = estimates.noise
-    plausible = fitted
-    if setting.bounded:
-        # A rate fitted too low by chance would make an ordinary click look impossible.
-        error = np.sqrt(squared_lengths(setting.points[seen] @ estimates.root))
-        plausible = fitted + np.minimum(np.maximum(noise.level - fitted, -error), error)
-    variance = noise.variance(setting, plausible)
-    squared = count * np.square(mean - fitted) / variance
-    worst = int((squared * (mean > fitted)).argmax())
-    highest = squared[worst] * (mean[worst] > fitted[worst])
-    # Rare clicks, and a variance that is itself estimated, spread the statistic more widely than
-    # a chi-square. Match its first two moments.
-    spread = 1.0 + freedom / (count.sum() - len(seen) + 8)
-    if setting.bounded:
-        kurtosis = np.maximum((noise.dispersion * setting.unit) ** 2 / variance - 6, 0)
-        spread += (kurtosis / count).sum() / (2 * len(seen))
-        shares = (np.array([mean[worst], plausible[worst]]) - setting.low) / setting.unit
-        own, fit = np.minimum(np.maximum(shares, 1e-12), 1 - 1e-12)
-        deviance = 2 * count[worst] * (rel_entr(own, fit) + rel_entr(1 - own, 1 - fit))
-        highest = min(highest, max(0.0, deviance) / noise.dispersion)
-    broad = chdtrc(freedom / spread, squared.sum() / spread)
-    single = len(seen) * ndtr(-math.sqrt(highest))
-    return float(min(1.0, broad, single))
+def audit_passes(setting: Setting, state: LiveState) -> bool:
+    return bool(audit_evidence(setting, state).min() >= state.log_threshold(setting))
+
+
+def audit_evidence(setting: Setting, state: LiveState) -> FloatArray:
+    """For each arm, its weakest check or else its direct evidence, on the scale of log wealth."""
+    history, direct, leader = state.history, state.direct, state.leader
+    same_leader = direct.leader == leader
+    settled = direct.beaten | (direct.covered & same_leader)
+    evidence = np.where(settled, np.inf, direct.log_wealth + direct.credit * same_leader)
+    judged = history.count >= (_FEWEST_REWARDS if setting.bounded else 1)
+    if judged[leader]:
+        arms = np.flatnonzero(judged)
+        near = near_twins(setting, leader)[arms]
+        checks, variance = _weakest_check(setting, state, arms, near)
+        excess = history.mean[arms] - history.mean[leader] - setting.epsilon
+        contradicts = excess > (near | settled[arms]) * _CONTRADICTION * np.sqrt(variance)
+        evidence[arms] = np.where(contradicts, 0, np.maximum(evidence[arms], checks))
+    heard = history.count > 0
+    response_rate = history.count.sum() / max(history.served @ heard, 1)
+    silent = ~heard & (history.served * response_rate >= _SILENT_AFTER)
+    evidence[silent | state.withdrawn] = evidence[leader] = np.inf
+    return evidence
+
+
+def _weakest_check(
+    setting: Setting, state: LiveState, arms: IntArray, near: BoolArray
+) -> tuple[FloatArray, FloatArray]:
+    """For each of `arms`, the leader among them: that, and the variance of the leader's lead."""
+    estimates, at = state.estimates, int(np.searchsorted(arms, state.leader))
+    upper_quartile = np.quantile(estimates.shrunk[~state.withdrawn], 0.75)
+    margin = _ODD_MARGIN * max(estimates.shrunk[state.leader] - upper_quartile, 0)
+    margins = np.where(near, _NEAR_MARGIN * estimates.fitted.std(), margin)
+    tolerance = np.hypot(setting.epsilon, margins)
+    variance = _lead_variance(setting, state, arms, tolerance)
+    left_out = LeftOut.of(setting, state, arms)
+    not_odd = _odds_against_odd(left_out, at, estimates.misfit, tolerance, variance)
+    means, doubts = left_out.posterior()
+    lead = (means[at] - means + setting.epsilon) / np.sqrt(doubts[at] + doubts)
+    survives = math.log(_MISFIT_RISK) - log_ndtr(-lead)
+    return np.where(near, not_odd, np.minimum(not_odd, survives)), variance
+
+
+def _odds_against_odd(
+    left_out: LeftOut, leader: int, misfit: float, tolerance: FloatArray, variance: FloatArray
+) -> FloatArray:
+    """The log likelihood ratio of "below the leader" to "`tolerance` above it", on own rewards.
+
+    The features only say how far below to expect. If they are wrong, the ratio grows more slowly.
+    """
+    lead = left_out.mean[leader] - left_out.mean
+    # Two normal priors on the gap, each cut off at zero: as predicted, and anywhere.
+    anywhere = np.ones_like(lead)
+    gaps = left_out.mean[leader] - np.array([left_out.predicted, left_out.mean.mean() * anywhere])
+    doubts = np.array([left_out.error + misfit, 2 * left_out.spread * anywhere])
+    doubts += left_out.noise[leader]
+    total, surprise = doubts + variance, lead - gaps
+    odds = np.square(lead + tolerance) / variance - np.square(surprise) / total
+    odds = (odds + np.log(variance / total)) / 2
+    afterwards = (gaps + surprise * doubts / total) / np.sqrt(doubts * variance / total)
+    odds += log_ndtr(afterwards) - log_ndtr(gaps / np.sqrt(doubts))
+    mixed: FloatArray = np.logaddexp(odds[0] + math.log(1 - _STRAYS), odds[1] + math.log(_STRAYS))
+    return mixed
+
+
+def _lead_variance(
+    setting: Setting, state: LiveState, arms: IntArray, tolerance: FloatArray
+) -> FloatArray:
+    """The variance of the leader's own mean less each arm's, if that arm is `tolerance` above."""
+    history, noise, leader = state.history, state.estimates.noise, state.leader
+    count, mean = history.count[arms], history.mean[arms]
+    per_pair: FloatArray = 1 / count + 1 / history.count[leader]
+    if not setting.bounded:
+        return setting.unit**2 * max(1.0, noise.dispersion) * per_pair
+    # Rare clicks are skewed, so take the variance that gives a normal the binomial's deviance.
+    surplus = history.mean[leader] - mean + tolerance
+    raised = mean + surplus / (count * per_pair)
+    half_deviance = count * _divergence(setting, mean, raised) + history.count[leader] * (
+        _divergence(setting, history.mean[[leader]], raised - tolerance)
+    )
+    matched = noise.dispersion * np.square(surplus) / np.maximum(2 * half_deviance, 1e-6)
+    return np.where(half_deviance > 1e-6, matched, noise.variance(setting, raised) * per_pair)
+
+
+def _divergence(setting: Setting, seen: FloatArray, truth: FloatArray) -> FloatArray:
+    p, q = (np.clip((mean - setting.low) / setting.unit, 1e-9, 1 - 1e-9) for mean in (seen, truth))
+    divergence: FloatArray = rel_entr(p, q) + rel_entr(1 - p, 1 - q)
+    return divergence

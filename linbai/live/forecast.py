@@ -6,12 +6,13 @@ import numpy as np
 
 from linbai.arrays import FloatArray, IntArray
 from linbai.geometry import squared_lengths
-from linbai.live.audit import BUDGET, Audit, fit_p_value
 from linbai.live.estimates import regress
+from linbai.live.fit_check import fit_p_value
 from linbai.live.setting import Setting
 from linbai.live.settling import choose_leaders
 from linbai.live.state import LiveState
 from linbai.live.steering import EARNING_FLOOR
+from linbai.live.v1.audit import BUDGET, Audit
 
 _DRAWS, _MOST_VALUES = 200, 100_000
 _FEWEST_REWARDS = 20
@@ -32,7 +33,7 @@ def rewards_to_close(setting: Setting, state: LiveState) -> FloatArray | None:
         return None
     rng = np.random.default_rng(0)
     remaining = _rewards_to_decide(setting, state, rng)
-    if state.linear_in_use and setting.model == "auto":
+    if state.linear_in_use and setting.model == "auto" and setting.problem.method_version == 1:
         audit = Audit.of(setting, state)
         budget = BUDGET * (state.decided_at or so_far + remaining) - so_far
         wanted = audit.wanted.sum() * rng.lognormal(0, 0.6, len(remaining))

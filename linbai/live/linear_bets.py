@@ -24,10 +24,12 @@ def linear_bets(
     leader: int,
     tolerance: FloatArray,
     reach: float = 0.0,
+    widest: FloatArray | None = None,
 ) -> Bets:
     """Bet against every active arm whose difference from its rival the phase spans.
 
     Rivals, stakes and centres depend on `earlier` and on the phase's counts, never its rewards.
+    `widest` limits, for each arm, the gap that its stake is sized for.
     No stake is sized for a gap of less than `reach` of this phase's standard errors.
     """
     arms = np.flatnonzero(active)
@@ -61,6 +63,8 @@ def linear_bets(
         scale,
         tolerance[arms] * (rival == leader),
     )
+    if widest is not None:
+        guess = np.minimum(guess, widest[arms])
     stake = np.maximum(guess, reach * np.sqrt(gap_variance)) / gap_variance
     # A reward of arm i enters bet j's estimate of the gap with weight whitened_j · loading_i.
     loading = setting.points[seen] @ information.root / variance[seen, None]

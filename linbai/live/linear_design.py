@@ -1,19 +1,26 @@
-"""Where to look while the linear model is in use."""
+"""Where to look when the features may close the experiment."""
+
+from dataclasses import replace
 
 import numpy as np
 from scipy.linalg.lapack import dgeqp3
 
 from linbai.arrays import FloatArray, IntArray
-from linbai.live.audit import Audit
+from linbai.live.audit import audit_evidence, near_twins
+from linbai.live.fit_check import GOOD_FIT, fit_p_value
+from linbai.live.model_choice import direct_is_near, features_may_close, unproven
 from linbai.live.needs import paired_rewards, precision_needed
 from linbai.live.setting import Setting
 from linbai.live.state import LiveState
+from linbai.live.v1 import audit as v1
 from linbai.solver import solve_full_rank
 
-# The audit's share of traffic: until its minimum is met, while arms are uncleared, and after.
-_AUDIT_FIRST, _AUDIT_CLEARING, _AUDIT_AFTER = 0.5, 0.2, 0.03
 _SOLVER_ITERATIONS, _SOLVER_TOLERANCE = 8, 0.05
 _DETOUR_MUST_SAVE = 1.1
+# The audit's rewards feed the linear bets too, so these need only this share of their own design.
+_BESIDE_AUDIT = 0.5
+# Beside near twins, the audit's share of traffic: while arms are uncleared, and after.
+_CLEARING, _WATCHING = 0.2, 0.03
 
 
 def linear_rewards(
@@ -25,9 +32,34 @@ def linear_rewards(
         rewards, required = _through_features(setting, state, rivals)
     min_slots = 2 * min(setting.rank, len(rivals) + 1)
     if setting.model == "auto":
-        rewards = _with_audit(setting, state, rewards)
+        audited = v1.with_audit if setting.problem.method_version == 1 else _with_audit
+        rewards = audited(setting, state, rewards)
         min_slots = max(min_slots, min(setting.arm_count, 2500) // 4)
     return rewards, required, min_slots
+
+
+def audited_rewards(setting: Setting, state: LiveState) -> tuple[FloatArray, IntArray, int] | None:
+    """The same while `auto` compares directly; None if it should plan for a direct close."""
+    if not features_may_close(setting, state) or direct_is_near(setting, state):
+        return None
+    evidence, to_prove = audit_evidence(setting, state), np.flatnonzero(unproven(state))
+    rewards, required = np.zeros(setting.arm_count), np.array([state.leader])
+    twins = setting.twin_group[to_prove] == setting.twin_group[state.leader]
+    if (
+        not twins.any()
+        and len(to_prove)
+        and fit_p_value(setting, state.history, state.estimates) > GOOD_FIT
+    ):
+        rewards, spanning = _through_features(setting, replace(state, linear_in_use=True), to_prove)
+        rewards, required = _BESIDE_AUDIT * rewards, np.append(required, spanning)
+    else:
+        trusting = state.trusting.log_wealth + state.trusting.credit
+        evidence[to_prove] = np.minimum(evidence, trusting)[to_prove]
+    rivals = np.flatnonzero(evidence < state.log_threshold(setting))
+    if len(rivals):
+        needed = precision_needed(setting, state, rivals, evidence)
+        rewards = rewards + paired_rewards(setting, state, rivals, needed)
+    return (rewards, required, max(len(rivals), 2 * len(required))) if rewards.any() else None
 
 
 def _through_features(
@@ -84,13 +116,10 @@ def _spanning(points: FloatArray, weights: FloatArray, directions: FloatArray) -
 
 
 def _with_audit(setting: Setting, state: LiveState, rewards: FloatArray) -> FloatArray:
-    audit = Audit.of(setting, state)
-    if audit.owed_in_all:
-        extra, share = audit.owed * (audit.owed_in_all / audit.owed.sum()), _AUDIT_FIRST
-    elif audit.wanted.any():
-        extra, share = audit.wanted, _AUDIT_CLEARING
-    else:
-        extra, share = (~state.withdrawn).astype(np.float64), _AUDIT_AFTER
-    scale = float(rewards.sum() / extra.sum()) * share / (1 - share) if rewards.any() else 1.0
-    combined: FloatArray = rewards + scale * extra
+    audited, share = audit_evidence(setting, state) < state.log_threshold(setting), _CLEARING
+    if not audited.any():
+        audited, share = near_twins(setting, state.leader) & ~state.withdrawn, _WATCHING
+    audited[state.leader] = True
+    scale = rewards.sum() / audited.sum() * share / (1 - share) if rewards.any() else 1.0
+    combined: FloatArray = rewards + scale * audited
     return combined

@@ -14,7 +14,9 @@ from linbai.live.state import LiveState
 _CAUTION, _EVENING = 2.0, 0.6
 
 
-def precision_needed(setting: Setting, state: LiveState, rivals: IntArray) -> FloatArray:
+def precision_needed(
+    setting: Setting, state: LiveState, rivals: IntArray, evidence: FloatArray | None = None
+) -> FloatArray:
     """For each rival, 1 / the variance of its gap at which its evidence should be complete."""
     estimates, leader = state.estimates, state.leader
     if state.linear_in_use:
@@ -23,7 +25,9 @@ def precision_needed(setting: Setting, state: LiveState, rivals: IntArray) -> Fl
     else:
         variance = estimates.shrunk_variance[leader] + estimates.shrunk_variance[rivals]
     gap = np.maximum(state.means[leader] - state.means[rivals], 0) + setting.epsilon
-    missing = state.log_threshold(setting) - state.log_evidence(with_credit=True)[rivals]
+    if evidence is None:
+        evidence = state.log_evidence(with_credit=True)
+    missing = state.log_threshold(setting) - evidence[rivals]
     needed = 2 * (np.maximum(missing, 0) + 1) / (np.square(gap) + _CAUTION * variance)
     evened: FloatArray = needed.max() * (needed / needed.max()) ** _EVENING
     return evened

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import chdtrc
 
 from linbai.algorithm import Notice
-from linbai.live.audit import POOR_FIT, fit_p_value
 from linbai.live.holding import objectors
+from linbai.live.model_choice import features_mislead
 from linbai.live.setting import Setting
 from linbai.live.state import LiveState
 from linbai.situation import Situation
@@ -67,8 +67,7 @@ def _noise_above_sigma(setting: Setting, state: LiveState) -> Iterator[Notice]:
 def _poor_fit(setting: Setting, state: LiveState) -> Iterator[Notice]:
     if setting.model == "direct" or not state.history.count.any():
         return
-    moved = not state.linear_in_use and not state.linear_ruled_out
-    if moved or fit_p_value(setting, state.history, state.estimates) < POOR_FIT:
+    if features_mislead(setting, state):
         consequence = (
             "The winner may be wrong: start again with the model 'auto' or 'direct'."
             if state.linear_in_use

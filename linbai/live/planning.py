@@ -3,7 +3,7 @@
 import numpy as np
 
 from linbai.arrays import FloatArray, IntArray
-from linbai.live.linear_design import linear_rewards, solve
+from linbai.live.linear_design import audited_rewards, linear_rewards, solve
 from linbai.live.needs import paired_rewards, precision_needed
 from linbai.live.setting import Setting
 from linbai.live.state import LiveState
@@ -22,6 +22,8 @@ def plan(setting: Setting, state: LiveState, left: float = np.inf) -> Design:
         return _first_design(setting, state)
     rivals = np.flatnonzero(state.in_doubt(setting))
     if not state.linear_in_use:
+        if audited := audited_rewards(setting, state):
+            return _design(state, *audited)
         rewards = paired_rewards(setting, state, rivals, precision_needed(setting, state, rivals))
         if rewards.sum() > left:
             rewards = _for_a_bound(rewards, state.leader, left)

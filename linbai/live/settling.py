@@ -12,7 +12,8 @@ from linbai.live.drift import baseline_shift
 from linbai.live.history import Observed
 from linbai.live.ledger import Ledger
 from linbai.live.linear_bets import linear_bets
-from linbai.live.model_choice import choose_model, review_answer
+from linbai.live.mixed_bets import mixed_bets
+from linbai.live.model_choice import choose_model, features_may_close, review_answer
 from linbai.live.setting import Setting
 from linbai.live.state import LiveState
 from linbai.phase import Phase
@@ -170,6 +171,8 @@ def _place_bets(
         bets = linear_bets(setting, earlier, observed, arms, state.leader, tolerance, reach)
         if setting.model == "linear":
             ledger = ledger.after(bets, setting.arm_count)
+    elif features_may_close(setting, state):
+        bets = mixed_bets(setting, state, observed, bets, reach)
     return replace(state, direct=direct, trusting=state.trusting.after(bets, *terms), ledger=ledger)
 
 
@@ -223,6 +226,6 @@ def _close_if_decided(setting: Setting, state: LiveState) -> LiveState:
     twins = np.count_nonzero(groups == setting.twin_group[state.leader]) - 1
     if len(groups) == 1:
         return replace(state, closed_reason="single_survivor")
-    if state.linear_in_use and twins == len(groups) - 1:
+    if setting.model == "linear" and twins == len(groups) - 1:
         return replace(state, closed_reason="identical_features")
     return replace(state, closed_reason="within_epsilon")
