@@ -24,6 +24,7 @@ _LESS_VARIANCE = 0.9
 _TOP_GAP = 0.3
 # A larger gap is staked on once it is this many standard errors clear.
 _CLEAR = 2.0
+_RESERVE = 0.5
 
 
 def mixed_bets(
@@ -47,12 +48,34 @@ def mixed_bets(
     tolerance = epsilon * (~state.trusting.covered).astype(np.float64)
     guide, widest = replace(earlier, fitted=expected), _widest_gap(setting, state, linear_gap)
     linear = linear_bets(setting, guide, observed, chosen, leader, tolerance, reach, widest)
-    kept = ~np.isin(direct.arms, linear.arms)
+    return hedged(state, direct, linear, epsilon)
+
+
+def hedged(state: LiveState, direct: Bets, linear: Bets, epsilon: float) -> Bets:
+    """Split each arm's trusting wealth between its two bets, where it has both.
+
+    The part on the direct bet is `_RESERVE` times the direct account's wealth, so wrong features
+    cannot leave the trusting account far behind. Every linear bet must be against the leader.
+    """
+    both, at_direct, at_linear = np.intersect1d(direct.arms, linear.arms, return_indices=True)
+    behind = state.direct.log_wealth - state.trusting.log_wealth
+    behind += state.direct.credit - state.trusting.credit
+    part = np.minimum(_RESERVE * np.exp(np.clip(behind[both], -30, 30)), 1 - 1e-9)
+    parts = np.array([np.log(part), np.log1p(-part)])
+    parts += direct.gain[at_direct], linear.gain[at_linear]
+    credited = direct.stake * (direct.rival == state.leader)
+    credits = epsilon * np.array([credited[at_direct], linear.stake[at_linear]])
+    stake, gain = linear.stake.copy(), linear.gain.copy()
+    gain[at_linear] = np.logaddexp(*parts)
+    if epsilon:
+        # The stake whose credit is what the two parts earn together.
+        stake[at_linear] = (np.logaddexp(*(parts + credits)) - gain[at_linear]) / epsilon
+    kept = ~np.isin(direct.arms, both)
     return Bets(
         np.append(direct.arms[kept], linear.arms),
         np.append(direct.rival[kept], linear.rival),
-        np.append(direct.stake[kept], linear.stake),
-        np.append(direct.gain[kept], linear.gain),
+        np.append(direct.stake[kept], stake),
+        np.append(direct.gain[kept], gain),
     )
 
 
