@@ -11,6 +11,7 @@ from scipy.special import log_ndtr, rel_entr
 
 from linbai.arrays import BoolArray, FloatArray, IntArray
 from linbai.geometry import squared_lengths
+from linbai.live.history import History
 from linbai.live.left_out import LeftOut
 from linbai.live.setting import Setting
 from linbai.live.state import LiveState
@@ -64,11 +65,16 @@ def audit_evidence(setting: Setting, state: LiveState) -> FloatArray:
         excess = history.mean[arms] - history.mean[leader] - setting.epsilon
         contradicts = excess > (near | settled[arms]) * _CONTRADICTION * np.sqrt(variance)
         evidence[arms] = np.where(contradicts, 0, np.maximum(evidence[arms], checks))
+    evidence[silent_arms(history) | state.withdrawn] = evidence[leader] = np.inf
+    return evidence
+
+
+def silent_arms(history: History) -> BoolArray:
+    """The arms that never get a reward, so that only the features can judge them."""
     heard = history.count > 0
     response_rate = history.count.sum() / max(history.served @ heard, 1)
-    silent = ~heard & (history.served * response_rate >= _SILENT_AFTER)
-    evidence[silent | state.withdrawn] = evidence[leader] = np.inf
-    return evidence
+    silent: BoolArray = ~heard & (history.served * response_rate >= _SILENT_AFTER)
+    return silent
 
 
 def _weakest_check(
@@ -105,7 +111,7 @@ def _odds_against_odd(
     total, surprise = doubts + variance, lead - gaps
     odds = np.square(lead + tolerance) / variance - np.square(surprise) / total
     odds = (odds + np.log(variance / total)) / 2
-    afterwards = (gaps + surprise * doubts / total) / np.sqrt(doubts * variance / total)
+    afterwards = (gaps + doubts / total * surprise) / np.sqrt(doubts / total * variance)
     odds += log_ndtr(afterwards) - log_ndtr(gaps / np.sqrt(doubts))
     mixed: FloatArray = np.logaddexp(odds[0] + math.log(1 - _STRAYS), odds[1] + math.log(_STRAYS))
     return mixed

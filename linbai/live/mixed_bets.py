@@ -24,6 +24,7 @@ _LESS_VARIANCE = 0.9
 _TOP_GAP = 0.3
 # A larger gap is staked on once it is this many standard errors clear.
 _CLEAR = 2.0
+# The trusting account keeps this share of the direct account's wealth on the direct bets.
 _RESERVE = 0.5
 
 
@@ -54,8 +55,8 @@ def mixed_bets(
 def hedged(state: LiveState, direct: Bets, linear: Bets, epsilon: float) -> Bets:
     """Split each arm's trusting wealth between its two bets, where it has both.
 
-    The part on the direct bet is `_RESERVE` times the direct account's wealth, so wrong features
-    cannot leave the trusting account far behind. Every linear bet must be against the leader.
+    Wrong features then cannot leave it far behind the direct account. The rival of every linear bet
+    must be the leader.
     """
     both, at_direct, at_linear = np.intersect1d(direct.arms, linear.arms, return_indices=True)
     behind = state.direct.log_wealth - state.trusting.log_wealth

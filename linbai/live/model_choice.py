@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from linbai.arrays import BoolArray
-from linbai.live.audit import audit_passes, near_twins
+from linbai.live.audit import audit_passes, near_twins, silent_arms
 from linbai.live.fit_check import GOOD_FIT, POOR_FIT, fit_p_value
 from linbai.live.needs import paired_rewards, precision_needed
 from linbai.live.setting import Setting
@@ -97,9 +97,12 @@ def _has_linear_answer(setting: Setting, state: LiveState) -> bool:
 
 
 def direct_is_near(setting: Setting, state: LiveState) -> bool:
+    """Whether the direct proof needs so few more rewards that it is worth finishing."""
     direct = replace(state, linear_in_use=False)
     rivals = np.flatnonzero(direct.in_doubt(setting))
     if not len(rivals):
         return True
+    if silent_arms(state.history)[rivals].any():
+        return False
     rewards = paired_rewards(setting, direct, rivals, precision_needed(setting, direct, rivals))
     return bool(rewards.sum() < _WORTH_FINISHING * state.history.count.sum())
