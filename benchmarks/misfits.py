@@ -28,7 +28,9 @@ def main() -> None:
     for case, runs in chosen(__doc__, CASES, runs=100):
         summary = Summary.of(case.play(number) for number in range(runs))
         low, high = summary.error_interval
-        linear = [each.model_in_use == "linear" and each.winner is not None for each in summary.runs]
+        linear = [
+            each.model_in_use == "linear" and each.winner is not None for each in summary.runs
+        ]
         print_row(
             case.name + (f" ({summary.capped} never closed)" if summary.capped else ""),
             f"{summary.errors} of {runs}",

@@ -17,7 +17,7 @@ _CERTIFIED = {
 }
 _MODEL_CHANGES = {
     "direct": "Began to compare arms on their own rewards",
-    "linear": "Went back to comparing arms through their features",
+    "linear": "Began to compare arms through their features",
 }
 
 

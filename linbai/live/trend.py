@@ -54,7 +54,8 @@ class Trend:
             weight, excess, variance, late_weight, late_excess, shared, late = sums[:, arms]
             change = late_excess / late_weight - excess / weight
             doubt = late / late_weight**2 - 2 * shared / (late_weight * weight)
-            squared = change**2 / (doubt + variance / weight**2)
+            # An arm paired in one phase alone has no change, and no doubt but rounding error.
+            squared = change**2 / (doubt + (1 + 1e-9) * variance / weight**2)
             if squared.max() > ndtri(_ALARM / (2 * len(arms))) ** 2:
                 return Trend(sums, leader, int(arms[squared.argmax()]), leader)
         return Trend(sums, leader)

@@ -23,10 +23,10 @@ def test_the_even_split_serves_discarded_arms_and_the_default_does_not():
     assert adaptive[:2].sum() < 0.1 * adaptive.sum()
 
 
-def test_auto_sees_every_arm_five_times_before_it_trusts_the_features():
+def test_version_1_sees_every_arm_five_times_before_it_trusts_the_features():
     features = np.column_stack([np.ones(40), np.arange(40)])
     environment = GaussianMeans(3.0 * np.arange(40))
-    result = run(algorithm_for(features, environment), environment)
+    result = run(algorithm_for(features, environment, method_version=1), environment)
     assert (result.winner, result.model_in_use) == (39, "linear")
     assert result.pulls.min() >= 5
 
