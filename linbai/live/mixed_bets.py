@@ -25,7 +25,7 @@ _TOP_GAP = 0.3
 # A larger gap is staked on once it is this many standard errors clear.
 _CLEAR = 2.0
 # The trusting account keeps this share of the direct account's wealth on the direct bets.
-_RESERVE = 0.5
+_RESERVE = 1 / 3
 
 
 def mixed_bets(
@@ -39,7 +39,7 @@ def mixed_bets(
     expected, root = regress(setting.points, precision, earlier.shrunk, earlier.fitted)
     linear_gap = np.maximum(expected[leader] - expected + epsilon, 0)
     direct_gap = np.maximum(earlier.shrunk[leader] - earlier.shrunk + epsilon, 0)
-    paired = precision * precision[leader] / np.maximum(precision + precision[leader], 1e-300)
+    paired = precision / np.maximum(precision + precision[leader], 1e-300) * precision[leader]
     variance_ratio = squared_lengths((setting.points - setting.points[leader]) @ root) * paired
     chosen = np.square(linear_gap) > variance_ratio * np.square(direct_gap)
     chosen &= (variance_ratio < _LESS_VARIANCE) & state.active_under(linear=False)

@@ -55,7 +55,7 @@ def test_misleading_features_leave_the_trusting_account_near_the_direct_one():
     instance = instances.odd_arm(0, 0.5)
     for step in steps(instance.algorithm(), instance.environment):
         behind = step.state.direct.log_wealth - step.state.trusting.log_wealth
-        assert behind.max() < np.log(2) + 1e-6
+        assert behind.max() < np.log(3) + 1e-6
 
 
 @pytest.mark.parametrize("seed", range(3))
