@@ -14,6 +14,9 @@ from linbai.live.setting import Setting
 # Bounded rewards need a stake per bet and observed arm. These limit the time and memory of that.
 _MOST_STAKES = 2_000_000
 _BLOCK = 250_000
+# In the phase's standard errors. On a near tie a bolder bet buys credit with a ruinous loss of
+# wealth, which stays when a change of leader forfeits the credit.
+_BOLDEST = 2.5
 
 
 def linear_bets(
@@ -63,6 +66,8 @@ def linear_bets(
         scale,
         tolerance[arms] * (rival == leader),
     )
+    if setting.problem.method_version > 1:
+        guess = np.minimum(guess, _BOLDEST * np.sqrt(gap_variance))
     if widest is not None:
         guess = np.minimum(guess, widest[arms])
     stake = np.maximum(guess, reach * np.sqrt(gap_variance)) / gap_variance

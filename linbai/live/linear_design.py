@@ -19,6 +19,8 @@ _SOLVER_ITERATIONS, _SOLVER_TOLERANCE = 8, 0.05
 _DETOUR_MUST_SAVE = 1.1
 # The audit's rewards feed the linear bets too, so these need only this share of their own design.
 _BESIDE_AUDIT = 0.5
+# An arm whose linear bets have lost this much log evidence is proven by its own rewards.
+_LAGGING = 0.7
 # Beside near twins, the audit's share of traffic: while arms are uncleared, and after.
 _CLEARING, _WATCHING = 0.2, 0.03
 
@@ -44,6 +46,7 @@ def audited_rewards(setting: Setting, state: LiveState) -> tuple[FloatArray, Int
         return None
     evidence, to_prove = audit_evidence(setting, state), np.flatnonzero(unproven(state))
     rewards, required = np.zeros(setting.arm_count), np.array([state.leader])
+    trusting, direct = (each.log_wealth + each.credit for each in (state.trusting, state.direct))
     twins = setting.twin_group[to_prove] == setting.twin_group[state.leader]
     if (
         not twins.any()
@@ -52,9 +55,8 @@ def audited_rewards(setting: Setting, state: LiveState) -> tuple[FloatArray, Int
     ):
         rewards, spanning = _through_features(setting, replace(state, linear_in_use=True), to_prove)
         rewards, required = _BESIDE_AUDIT * rewards, np.append(required, spanning)
-    else:
-        trusting = state.trusting.log_wealth + state.trusting.credit
-        evidence[to_prove] = np.minimum(evidence, trusting)[to_prove]
+        to_prove = to_prove[(direct - trusting)[to_prove] > _LAGGING]
+    evidence[to_prove] = np.minimum(evidence, trusting)[to_prove]
     rivals = np.flatnonzero(evidence < state.log_threshold(setting))
     if len(rivals):
         needed = precision_needed(setting, state, rivals, evidence)

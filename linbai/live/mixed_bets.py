@@ -1,6 +1,6 @@
 """The trusting account's bets while `auto` compares directly: linear ones where they promise more.
 
-A direct close needs this account too, so a linear bet that loses delays it.
+A direct close needs this account too, so part of its wealth always follows the direct bets.
 """
 
 import math
@@ -53,27 +53,27 @@ def mixed_bets(
 
 
 def hedged(state: LiveState, direct: Bets, linear: Bets, epsilon: float) -> Bets:
-    """Split each arm's trusting wealth between its two bets, where it has both.
+    """Split each arm's trusting wealth between its linear bet and its direct one, or none.
 
-    Wrong features then cannot leave it far behind the direct account. The rival of every linear bet
-    must be the leader.
+    That wealth then stays above `_RESERVE` times the direct account's, with credit and without,
+    however wrong the features are. The rival of every linear bet must be the leader.
     """
-    both, at_direct, at_linear = np.intersect1d(direct.arms, linear.arms, return_indices=True)
+    arms = linear.arms
+    direct_gain, direct_stake = np.zeros((2, len(state.withdrawn)))
+    direct_gain[direct.arms] = direct.gain
+    direct_stake[direct.arms] = direct.stake * (direct.rival == state.leader)
     behind = state.direct.log_wealth - state.trusting.log_wealth
-    behind += state.direct.credit - state.trusting.credit
-    part = np.minimum(_RESERVE * np.exp(np.clip(behind[both], -30, 30)), 1 - 1e-9)
-    parts = np.array([np.log(part), np.log1p(-part)])
-    parts += direct.gain[at_direct], linear.gain[at_linear]
-    credited = direct.stake * (direct.rival == state.leader)
-    credits = epsilon * np.array([credited[at_direct], linear.stake[at_linear]])
-    stake, gain = linear.stake.copy(), linear.gain.copy()
-    gain[at_linear] = np.logaddexp(*parts)
+    behind += np.maximum(state.direct.credit - state.trusting.credit, 0)
+    part = np.minimum(_RESERVE * np.exp(np.clip(behind[arms], -30, 30)), 1 - 1e-9)
+    parts = np.array([np.log(part) + direct_gain[arms], np.log1p(-part) + linear.gain])
+    stake, gain = linear.stake, np.logaddexp(*parts)
     if epsilon:
         # The stake whose credit is what the two parts earn together.
-        stake[at_linear] = (np.logaddexp(*(parts + credits)) - gain[at_linear]) / epsilon
-    kept = ~np.isin(direct.arms, both)
+        credits = epsilon * np.array([direct_stake[arms], linear.stake])
+        stake = (np.logaddexp(*(parts + credits)) - gain) / epsilon
+    kept = ~np.isin(direct.arms, arms)
     return Bets(
-        np.append(direct.arms[kept], linear.arms),
+        np.append(direct.arms[kept], arms),
         np.append(direct.rival[kept], linear.rival),
         np.append(direct.stake[kept], stake),
         np.append(direct.gain[kept], gain),

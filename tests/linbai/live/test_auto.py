@@ -51,9 +51,9 @@ def test_a_factor_that_does_nothing_closes_within_epsilon():
     assert summary.rewards.median < 150_000
 
 
-def test_misleading_features_leave_the_trusting_account_near_the_direct_one():
-    instance = instances.odd_arm(0, 0.5)
-    for step in steps(instance.algorithm(), instance.environment):
+@pytest.mark.parametrize("instance", [instances.odd_arm(0, 0.5), instances.stale_rate(2)])
+def test_misleading_features_leave_the_trusting_account_near_the_direct_one(instance):
+    for step in steps(instance.algorithm(), instance.environment, 2, max_suggestions=10**7):
         behind = step.state.direct.log_wealth - step.state.trusting.log_wealth
         assert behind.max() < np.log(3) + 1e-6
 
