@@ -16,7 +16,7 @@ class Phase:
     """`slots[i]` slots for arm `arms[i]`, served in an order fixed by `seed`.
 
     `horizon` and `disputed` come from its design. A phase is `interrupted` if someone who could
-    see its rewards cut it short; it then feeds the estimates, but places no bet.
+    see its rewards cut it short; it can then lower the evidence, but not raise it.
     """
 
     number: int

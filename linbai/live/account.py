@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from linbai.arrays import BoolArray, FloatArray, IntArray
+from linbai.phase import Phase
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,15 @@ class Bets:
     def none(cls) -> "Bets":
         nobody = np.zeros(0, dtype=np.int64)
         return cls(nobody, nobody, np.zeros(0), np.zeros(0))
+
+    def as_counted(self, phase: Phase) -> "Bets":
+        """Whoever cuts a phase short may have seen its rewards, so then only its losses count.
+
+        Voiding the whole phase would let them void just the losses.
+        """
+        if not phase.interrupted:
+            return self
+        return replace(self, stake=np.zeros_like(self.stake), gain=np.minimum(self.gain, 0))
 
 
 @dataclass(frozen=True)

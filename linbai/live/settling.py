@@ -60,8 +60,7 @@ def advance(
     A projection also asks for a `margin` of log evidence beyond the threshold.
     """
     first = not state.history.count.any()
-    betting = phase.number >= state.first_betting_phase and not phase.interrupted
-    if betting and not (first or state.concluded):
+    if phase.number >= state.first_betting_phase and not (first or state.concluded):
         maturity = float(mature.count.sum() / observed.count.sum())
         state = _place_bets(setting, state, phase, observed, maturity, margin)
     shift = baseline_shift(setting, state.history, state.estimates, mature)
@@ -162,7 +161,8 @@ def _place_bets(
         covered = direct.covered if state.linear_in_use else direct.covered & state.trusting.covered
         arms, tolerance = _bettors(setting, state, observed, False), _tolerance(setting, covered)
         bets = direct_bets(setting, earlier, observed, arms, direct.leader, tolerance, reach)
-        direct, ledger = direct.after(bets, *terms), ledger.after(bets, setting.arm_count)
+        counted = bets.as_counted(phase)
+        direct, ledger = direct.after(counted, *terms), ledger.after(counted, setting.arm_count)
         if setting.model == "direct":
             return replace(state, direct=direct, trusting=direct, ledger=ledger)
     if state.linear_in_use:
@@ -170,10 +170,11 @@ def _place_bets(
         tolerance = _tolerance(setting, state.trusting.covered)
         bets = linear_bets(setting, earlier, observed, arms, state.leader, tolerance, reach)
         if setting.model == "linear":
-            ledger = ledger.after(bets, setting.arm_count)
+            ledger = ledger.after(bets.as_counted(phase), setting.arm_count)
     elif features_may_close(setting, state):
         bets = mixed_bets(setting, state, observed, bets, reach)
-    return replace(state, direct=direct, trusting=state.trusting.after(bets, *terms), ledger=ledger)
+    trusting = state.trusting.after(bets.as_counted(phase), *terms)
+    return replace(state, direct=direct, trusting=trusting, ledger=ledger)
 
 
 def _reach(state: LiveState, phase: Phase, observed: Observed, log_threshold: float) -> float:
