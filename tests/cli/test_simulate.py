@@ -205,6 +205,17 @@ def test_a_missing_matplotlib_is_explained_before_any_run(monkeypatch):
         ("--means 0.1,0.2 --alpha 0.5", "only to --algorithm xy-adaptive-2014"),
         ("--means 0.1,0.2 --delay 9 --wait 3", "shorter than the delay"),
         ("--means 0.1,0.2 --visitors-per-day 0", "above 0"),
+        ("--means 0.1,0.2 --days 3", "needs --visitors-per-day"),
+        ("--means 0.1,0.2 --days nan --visitors-per-day 9", "--days must hold"),
+        ("--means 0.1,0.2 --budget 50 --min-duration 51", "ends before the minimum"),
+        ("--means 0.1,0.2 --control-share 0.3", "needs a control"),
+        ("--means 0.1,0.2 --goal earn --algorithm even", "needs the algorithm"),
+        ("--means 0.1,0.2 --missing zero --missing-rate 0.5", "needs --missing drop"),
+        ("--means 0.1,0.2 --arm-count 3", "goes with --base-rate"),
+        ("--base-rate 3 --budget 900", "between 0 and 1"),
+        ("--base-rate 3%", "needs --visitors-per-day or --budget"),
+        ("--base-rate 3% --budget 900 --delta 2", "delta must be"),
+        ("--base-rate 3% --budget 900 --goal earn", "'--goal' is for a simulation"),
         ("--means 0.1,0.2 --plot a.gif", ".png"),
         ("--means 0.1,0.2 --plot nowhere/a.png", "no folder nowhere"),
         ("arms.csv --means 0.1,0.2", "2 numbers, but there are 4 arms"),
@@ -227,3 +238,50 @@ def test_real_films_take_far_fewer_visitors_than_an_even_split():
     found = report("--max 10", str(folder / "arms.csv"), "--outcomes", str(folder / "outcomes.csv"))
     assert found["best"]["id"] == "tt0111161"
     assert found["saving"]["share"] > 0.5
+
+
+def test_earning_loses_less_within_a_budget_and_still_recommends():
+    line = "--means 0.1,0.11,0.12,0.05,0.04 --visitors-per-day 1000 --days 4 --goal earn"
+    found = report(line)
+    assert (found["goal"], found["budget"], found["unfinished"]) == ("earn", 4000, 5)
+    assert found["lost"]["mean"] < found["even_split"]["lost"]["mean"] / 2
+    assert found["shortfall"]["max"] <= 0.02 < found["shortfall_bound"]["min"]
+    assert "--goal prove" in found["warnings"][0]["detail"]
+    assert "but a recommendation that is on average" in invoke(line).stdout
+
+
+def test_a_control_share_and_a_minimum_duration_cost_what_they_should():
+    line = "--means 0.1,0.5 --no-compare --min-duration 4000"
+    free, kept = report(line), report(line + " --control 1 --control-share 0.4")
+    assert 4000 <= free["visitors"]["min"] <= free["visitors"]["max"] < 4700
+    assert free["lost"]["max"] < 0.4 * 0.4 * 4000 <= kept["lost"]["min"]
+
+
+def test_under_zero_every_phase_waits_for_the_window():
+    line = "--means 0.1,0.5 --no-compare --wait 3000"
+    waiting, prompt = report(line), report(line + " --missing drop")
+    assert waiting["missing"] == "zero"
+    assert prompt["visitors"]["max"] < 3000 < waiting["visitors"]["min"]
+    assert waiting["lost"]["mean"] < 0.4 * 3000 / 5
+    assert report("--means 2,4 --min 1 --max 5 --wait 50 --no-compare")["missing"] == "drop"
+
+
+def test_times_in_a_json_body_become_visitors(files):
+    reward = {"type": "binary", "missing": "zero", "window_seconds": 3600}
+    body = {"arms": [{"id": "a"}, {"id": "b"}], "reward": reward, "min_duration_seconds": 86_400}
+    (files / "body.json").write_text(json.dumps(body | {"goal": "earn"}))
+    found = report("body.json --means 0.1,0.5 --no-compare --visitors-per-day 2400")
+    assert (found["goal"], found["wait"], found["min_duration"]) == ("earn", 100, 2400)
+    assert "needs --visitors-per-day" in invoke("body.json --means 0.1,0.5").stderr
+
+
+def test_a_base_rate_and_daily_visitors_give_the_epsilon_that_a_simulation_confirms():
+    line = "--base-rate 10% --arm-count 3 --visitors-per-day 1000"
+    week, _, month, _ = report(line)["resolvable"]
+    assert (week["days"], month["visitors"]) == (7, 28_000)
+    assert month["epsilon"] == pytest.approx(week["epsilon"] / 2, rel=0.05)
+    assert f"{week['epsilon']:.2g}" in invoke(line).stdout
+    tied = report(f"--means 0.1,0.1,0.1 --budget 7000 --no-compare --epsilon {week['epsilon']}")
+    assert tied["unfinished"] <= 2
+    assert tied["resolvable"][0]["epsilon"] == pytest.approx(week["epsilon"], rel=0.1)
+    assert "too few visitors" in invoke("--base-rate 0.1 --budget 3").stdout

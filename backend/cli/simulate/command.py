@@ -31,6 +31,17 @@ _VISITORS = click.IntRange(0, 10**12)
     help="Guessed means: numbers in the arms' order, or the catalog column that holds them.",
 )
 @click.option(
+    "--base-rate",
+    metavar="RATE",
+    help="With no guesses: only give the epsilon that the traffic can resolve at this click rate.",
+)
+@click.option(
+    "--arm-count",
+    type=click.IntRange(2, 10**6),
+    metavar="N",
+    help="The number of arms, for --base-rate.  [default: 2]",
+)
+@click.option(
     "--reward",
     "type",
     type=click.Choice(["binary", "bounded", "gaussian"]),
@@ -45,10 +56,27 @@ _VISITORS = click.IntRange(0, 10**12)
 @method_options
 @click.option("--algorithm", type=click.Choice(_ALGORITHMS), help="[default: xy-adaptive]")
 @click.option(
+    "--goal",
+    type=click.Choice(["prove", "earn"]),
+    help="Certify a winner soonest, or lose the least reward meanwhile.  [default: prove]",
+)
+@click.option(
+    "--control-share", type=float, metavar="SHARE", help="The least traffic for the control."
+)
+@click.option(
     "--max-suggestions",
+    "--budget",
+    "max_suggestions",
     type=click.IntRange(1, 10**12),
     metavar="N",
-    help="Give up a run after this many.  [default: 1000000000]",
+    help="End a run after this many, with a recommendation.  [default: 1000000000]",
+)
+@click.option("--days", type=float, metavar="N", help="A budget of N times --visitors-per-day.")
+@click.option(
+    "--min-duration",
+    type=_VISITORS,
+    metavar="VISITORS",
+    help="Certify no winner before this many visitors.",
 )
 @click.option(
     "--delay",
@@ -56,6 +84,11 @@ _VISITORS = click.IntRange(0, 10**12)
     default=0,
     metavar="VISITORS",
     help="How many more visitors arrive before a reward does.",
+)
+@click.option(
+    "--missing",
+    type=click.Choice(["zero", "drop"]),
+    help="Under zero, every phase waits for --wait.  [default: zero with --wait, else drop]",
 )
 @click.option(
     "--missing-rate",
@@ -97,15 +130,18 @@ def simulate(
     Plays it many times against past outcomes or guessed means, and reports the visitors needed,
     how often the winner was wrong, and the saving against an even split. CATALOG is a file that
     `linbai create` takes; without one, --means gives a plain A/B/n test. It needs no server.
-    Ctrl-C reports on the runs so far.
+    Ctrl-C reports on the runs so far. With --base-rate it plays nothing, and only gives the
+    epsilon that the traffic can resolve.
 
     \b
     Examples:
+      linbai simulate --base-rate 3% --arm-count 4 --visitors-per-day 5000
       linbai simulate --means 0.030,0.033,0.036 --visitors-per-day 5000
       linbai simulate banners.csv --means guessed_ctr --epsilon 0.002 --plot cost.png
       linbai simulate films.csv --outcomes ratings.csv --min 0 --max 10 --missing-rate 0.8
     """
     # Imported here, so that `linbai --help` does not wait for scipy.
+    from backend.cli.simulate import resolution
     from backend.cli.simulate.plot import check, draw
     from backend.cli.simulate.report import build, show
     from backend.cli.simulate.runs import play
@@ -116,7 +152,11 @@ def simulate(
     if plot:
         check(plot)
     try:
-        scenario = read(options)
+        if options["base_rate"] is not None:
+            found = resolution.from_base_rate(options | {"plot": plot}, visitors_per_day)
+            (remote.print_json if as_json else resolution.show)(found)
+            return
+        scenario = read(options, visitors_per_day)
         results = play(scenario, runs, seed, compare)
     except ValueError as error:
         raise remote.Failure(str(error)) from error

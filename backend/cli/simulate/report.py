@@ -10,6 +10,7 @@ import numpy as np
 
 from backend.catalog import Notice
 from backend.cli import remote
+from backend.cli.simulate import resolution
 from backend.cli.simulate.runs import Results
 from backend.cli.simulate.scenario import Scenario
 from linbai.algorithm import Algorithm
@@ -38,6 +39,12 @@ def build(
         "model": problem.resolved_model,
         "delta": problem.delta,
         "epsilon": problem.epsilon,
+        "goal": problem.goal,
+        "control_share": problem.control_share,
+        "min_duration": scenario.min_duration,
+        "budget": scenario.budget,
+        "missing": problem.missing,
+        "wait": scenario.traffic.window,
         "delay": scenario.traffic.delay,
         "missing_rate": scenario.traffic.missing,
         "max_suggestions": scenario.max_suggestions,
@@ -48,6 +55,7 @@ def build(
         **_figures(scenario, summary, visitors_per_day),
         "even_split": even and _figures(scenario, even, visitors_per_day),
         "saving": saving,
+        "resolvable": resolution.of_scenario(scenario, visitors_per_day),
         "warnings": [asdict(warning) for warning in warnings],
     }
 
@@ -69,6 +77,10 @@ def _figures(scenario: Scenario, summary: Summary, visitors_per_day: float | Non
         "visitors": spread(summary.visitors),
         "rewards": spread(summary.rewards),
         "days": spread(summary.visitors, visitors_per_day) if visitors_per_day else None,
+        "lost": spread(summary.lost),
+        "shortfall": summary.shortfall and spread(summary.shortfall),
+        "shortfall_bound": summary.shortfall_bound and spread(summary.shortfall_bound),
+        "bounds_broken": summary.bounds_broken,
         "errors": summary.errors,
         "error_rate": summary.error_rate,
         "error_interval": {"low": low, "high": high, "level": 0.95},
@@ -97,7 +109,9 @@ def _warnings(
         advice = (
             "The top two arms tie, so only a tolerance (--epsilon) can end it."
             if tied
-            else "Raise --max-suggestions, or accept a close second with a larger --epsilon."
+            else "Earning proves slowly: for a certified winner, use --goal prove."
+            if problem.goal == "earn"
+            else "Raise the budget, or accept a close second with a larger --epsilon."
         )
         yield Notice(
             "unfinished",
@@ -125,6 +139,8 @@ def show(report: Json) -> None:
     output.print(remote.table(("", *cells), rows, right=list(cells)))
     output.print()
     output.print(_verdict(report), style="bold")
+    if resolvable := resolution.sentence(report["resolvable"]):
+        output.print(resolvable)
     if report["closed_as_linear"]:
         output.print(
             f"{report['closed_as_linear']:,} of {report['runs']:,} runs closed on the linear "
@@ -149,8 +165,8 @@ def _setup(report: Json) -> Iterator[str]:
     yield f"{report['arms']:,} arms with {features}. Rewards are {kind}, drawn from {source}."
     yield f"The best is {named(report['best'])}, then {named(report['runner_up'])}."
     yield (
-        f"{report['runs']:,} runs with model {report['model']}, delta {report['delta']:g} "
-        f"and epsilon {report['epsilon']:g}."
+        f"{report['runs']:,} runs with goal {report['goal']}, model {report['model']}, "
+        f"delta {report['delta']:g} and epsilon {report['epsilon']:g}."
     )
 
 
@@ -165,6 +181,7 @@ def _cells(figures: Json, report: Json) -> dict[str, str]:
         )
         if measure == "visitors":
             cells["Visitors, mean"] = _rounded(spread["mean"])
+    cells["Reward lost, mean"] = _rounded(figures["lost"]["mean"])
     interval = figures["error_interval"]
     cells["Wrong winners"] = f"{figures['errors']:,} of {report['runs']:,}"
     cells["Error rate, 95% interval"] = (
@@ -172,6 +189,11 @@ def _cells(figures: Json, report: Json) -> dict[str, str]:
     )
     if report["unfinished"] or (report["even_split"] or {}).get("unfinished"):
         cells["Unfinished at the cap"] = f"{figures['unfinished']:,} of {report['runs']:,}"
+        for label, name, part in (
+            ("Recommendation's shortfall, mean", "shortfall", "mean"),
+            ("Its bound, median", "shortfall_bound", "median"),
+        ):
+            cells[label] = _rounded(figures[name][part]) if figures[name] else "unknown"
     return cells
 
 
@@ -182,7 +204,11 @@ def _verdict(report: Json) -> str:
 
     unfinished = report["unfinished"] / report["runs"]
     if unfinished >= 0.5:
-        return f"Expect no winner within {report['max_suggestions']:,} suggestions."
+        verdict = f"Expect no winner within {report['max_suggestions']:,} suggestions"
+        if not report["shortfall"]:
+            return f"{verdict}."
+        shortfall = _rounded(report["shortfall"]["mean"])
+        return f"{verdict}, but a recommendation that is on average {shortfall} below the best."
     verdict = f"Expect about {cost('median')}."
     if unfinished < 0.1:
         verdict += f" 9 runs in 10 needed at most {cost('high')}."

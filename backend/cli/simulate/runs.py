@@ -22,7 +22,9 @@ def play(scenario: Scenario, runs: int, seed: int, compare: bool) -> Results:
     """The chosen algorithm, then the even split. They take turns, so Ctrl-C leaves runs of both."""
     problems = [scenario.problem]
     if compare and scenario.problem.algorithm != "even":
-        problems.append(replace(scenario.problem, algorithm="even", model="auto"))
+        problems.append(
+            replace(problems[0], algorithm="even", model="auto", goal="prove", control_share=None)
+        )
     console = remote.console(stderr=True)
     columns = TextColumn("Simulating"), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
@@ -39,6 +41,8 @@ def play(scenario: Scenario, runs: int, seed: int, compare: bool) -> Results:
                 seed,
                 traffic=scenario.traffic,
                 max_suggestions=scenario.max_suggestions,
+                budget=scenario.budget,
+                min_duration=scenario.min_duration,
             )
             for algorithm in algorithms
         ]

@@ -1,6 +1,7 @@
 """From the files and options of `linbai simulate` to an experiment and its visitors."""
 
 import json
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -25,9 +26,10 @@ from backend.catalog.outcomes import MAX_OUTCOMES_BYTES
 from backend.cli.options import settings_in
 from backend.cli.simulate.truth import environment_of, guesses, parse_means
 from linbai.problem import Problem
+from linbai.rewards import Gaussian, RewardModel
 from linbai.simulation import Environment, Traffic
 
-_DEFAULT_CAP = 10**9
+_DEFAULT_CAP, _LARGEST_COUNT = 10**9, 10**12
 _NUMBER, _TEXT = (int, float), (str,)
 _PROBLEM = {
     "delta": _NUMBER,
@@ -35,9 +37,24 @@ _PROBLEM = {
     "alpha": _NUMBER,
     "algorithm": _TEXT,
     "model": _TEXT,
+    "goal": _TEXT,
+    "control_share": _NUMBER,
 }
-_EXPERIMENT = {**_PROBLEM, "control_arm_id": (str, int), "max_suggestions": (int,)}
-_REWARD = {"type": _TEXT, "min": _NUMBER, "max": _NUMBER, "sigma": _NUMBER, "clip": (bool,)}
+_EXPERIMENT = {
+    **_PROBLEM,
+    "control_arm_id": (str, int),
+    "max_suggestions": (int,),
+    "min_duration_seconds": _NUMBER,
+}
+_REWARD = {
+    "type": _TEXT,
+    "min": _NUMBER,
+    "max": _NUMBER,
+    "sigma": _NUMBER,
+    "clip": (bool,),
+    "missing": _TEXT,
+    "window_seconds": _NUMBER,
+}
 
 
 @dataclass(frozen=True)
@@ -46,17 +63,26 @@ class Scenario:
     problem: Problem
     environment: Environment
     traffic: Traffic
-    max_suggestions: int
+    budget: int | None
+    min_duration: int
     guessed: bool
     warnings: list[Notice]
 
+    @property
+    def max_suggestions(self) -> int:
+        return self.budget or _DEFAULT_CAP
 
-def read(options: dict[str, Any]) -> Scenario:
+
+def read(options: dict[str, Any], per_day: float | None) -> Scenario:
+    if options["arm_count"] is not None:
+        raise click.UsageError("--arm-count goes with --base-rate")
     path = options["catalog"] or options["arms"]
     if options["catalog"] and options["arms"]:
         raise click.UsageError("give the catalog once: as CATALOG or as --arms")
     if (options["outcomes"] is None) == (options["means"] is None):
-        raise click.UsageError("give either --outcomes FILE or --means, such as --means 0.03,0.04")
+        raise click.UsageError(
+            "give either --outcomes FILE or --means, such as --means 0.03,0.04, or a --base-rate"
+        )
     listed = None if options["means"] is None else parse_means(options["means"])
     settings: dict[str, Any] = {}
     if path:
@@ -76,7 +102,7 @@ def read(options: dict[str, Any]) -> Scenario:
     if options["type"] not in (None, settings.get("type")):
         settings = {name: value for name, value in settings.items() if name not in _REWARD}
     for name in (*_EXPERIMENT, *_REWARD, "spread"):
-        if options[name] is not None and options[name] is not False:
+        if options.get(name) is not None and options[name] is not False:
             settings[name] = options[name]
 
     ids = [arm["id"] for arm in arms]
@@ -86,20 +112,66 @@ def read(options: dict[str, Any]) -> Scenario:
     control = settings.get("control_arm_id")
     if control is not None and str(control) not in ids:
         raise ValueError(f"the control {control!r} is no arm's id; the first is {ids[0]!r}")
+    budget = budget_of(settings.get("max_suggestions"), options["days"], per_day)
+    minimum = _min_duration(options, settings, per_day)
+    if budget is not None and budget < minimum:
+        raise ValueError(
+            f"the budget of {budget:,} ends before the minimum of {minimum:,} visitors"
+        )
+    window = options["wait"]
+    if window is None and per_day and "window_seconds" in settings:
+        window = max(_visitors_in(settings["window_seconds"], per_day), options["delay"])
     problem = Problem(
         arm_count=len(arms),
         features=encoded.matrix,
         reward=environment.reward,
         control=None if control is None else ids.index(str(control)),
+        missing=_missing(options, settings, window, environment.reward),
+        has_min_duration=minimum > 0,
         **{name: settings[name] for name in _PROBLEM if name in settings},
     )
     if "alpha" in settings and problem.algorithm != "xy-adaptive-2014":
         raise click.UsageError("--alpha applies only to --algorithm xy-adaptive-2014")
-    traffic = Traffic(
-        delay=options["delay"], missing=options["missing_rate"], window=options["wait"]
-    )
-    cap = settings.get("max_suggestions", _DEFAULT_CAP)
-    return Scenario(arms, problem, environment, traffic, cap, outcomes.are_means, warnings)
+    traffic = Traffic(delay=options["delay"], missing=options["missing_rate"], window=window)
+    guessed = outcomes.are_means
+    return Scenario(arms, problem, environment, traffic, budget, minimum, guessed, warnings)
+
+
+def budget_of(suggestions: int | None, days: float | None, per_day: float | None) -> int | None:
+    """Whichever ends first."""
+    if days is None:
+        return suggestions
+    if per_day is None:
+        raise click.UsageError("--days needs --visitors-per-day")
+    if not 1 <= days * per_day <= _LARGEST_COUNT:
+        raise click.UsageError(f"--days must hold from 1 to {_LARGEST_COUNT:,} visitors")
+    return min(round(days * per_day), suggestions or _LARGEST_COUNT)
+
+
+def _min_duration(options: dict[str, Any], settings: dict[str, Any], per_day: float | None) -> int:
+    if options["min_duration"] is not None or not settings.get("min_duration_seconds"):
+        return options["min_duration"] or 0
+    if per_day is None:
+        raise click.UsageError("min_duration_seconds needs --visitors-per-day or --min-duration")
+    return _visitors_in(settings["min_duration_seconds"], per_day)
+
+
+def _visitors_in(seconds: float, per_day: float) -> int:
+    visitors = seconds * per_day / 86_400
+    if not 0 <= visitors <= _LARGEST_COUNT:
+        raise ValueError(f"{seconds:g} seconds must hold from 0 to {_LARGEST_COUNT:,} visitors")
+    return math.ceil(visitors)
+
+
+def _missing(
+    options: dict[str, Any], settings: dict[str, Any], window: int | None, reward: RewardModel
+) -> str:
+    if options["missing_rate"]:
+        if options["missing"] == "zero":
+            raise click.UsageError("--missing-rate needs --missing drop: means include the zeros")
+        return "drop"
+    has_zero = isinstance(reward, Gaussian) or reward.min <= 0 <= reward.max
+    return str(settings.get("missing", "zero" if window and has_zero else "drop"))
 
 
 @contextmanager
