@@ -10,6 +10,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from benchmarks.instances import Instance
+from linbai.algorithm import Algorithm
 from linbai.simulation import Run, Traffic, run
 from linbai.simulation.run import Hook
 
@@ -24,16 +25,23 @@ class Case:
     traffic: Traffic | None = None
     watcher: Callable[[], Hook] | None = None
     cap: int = 10**9
+    budget: int | None = None
+    min_duration: int = 0
+
+    def algorithm(self, number: int, **settings: Any) -> Algorithm[Any]:
+        settings = {"has_min_duration": self.min_duration > 0, **self.settings, **settings}
+        return self.instance(number).algorithm(**settings)
 
     def play(self, number: int, watcher: Hook | None = None, **settings: Any) -> Run:
-        instance = self.instance(number)
         return run(
-            instance.algorithm(**{**self.settings, **settings}),
-            instance.environment,
+            self.algorithm(number, **settings),
+            self.instance(number).environment,
             number,
             traffic=self.traffic,
             max_suggestions=self.cap,
             after_phase=watcher or (self.watcher() if self.watcher else None),
+            budget=self.budget,
+            min_duration=self.min_duration,
         )
 
 

@@ -94,8 +94,8 @@ OUTSIDE = [
 ]
 
 
-def summarise(case: Case, runs: int, delta: float) -> Summary:
-    return Summary.of(case.play(number, delta=delta) for number in range(runs))
+def summarise(case: Case, runs: int, delta: float, goal: str = "prove") -> Summary:
+    return Summary.of(case.play(number, delta=delta, goal=goal) for number in range(runs))
 
 
 def main() -> None:

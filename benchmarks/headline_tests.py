@@ -12,6 +12,7 @@ from benchmarks.baselines import thompson_lost
 from benchmarks.cases import print_header, print_row
 from benchmarks.instances import DATA, Instance
 from linbai.arrays import FloatArray
+from linbai.phase import Phase
 from linbai.simulation import ClickRates, Run, run
 
 BINS = (0, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
@@ -76,14 +77,33 @@ def shortfalls(tests: Sequence[ClickTest], runs: Sequence[Run]) -> FloatArray:
 def calibration(
     tests: Sequence[ClickTest], runs: Sequence[Run], every_arm: bool
 ) -> Iterator[tuple[str, int, float, float]]:
-    """For each bin of `chance_best`: its name, size, mean chance, and how often the arm was best."""
+    """`chance_best` against how often the arm was the best."""
     pairs = []
     for test, each in zip(tests, runs, strict=True):
         assert each.recommendation is not None
         best = test.rates == test.rates.max()
         both = np.column_stack([each.recommendation.chances, best / best.sum()])
         pairs.append(both if every_arm else both[[each.recommendation.arm]])
-    said, was = np.vstack(pairs).T
+    return by_bin(np.vstack(pairs))
+
+
+def after_even_split(tests: Sequence[ClickTest]) -> FloatArray:
+    """Rows of `chance_best` and whether that arm was best, after one even phase. It is cheap."""
+    rng, rows = np.random.default_rng(0), []
+    for test in tests:
+        environment, arms = ClickRates(test.rates), np.arange(len(test.rates))
+        algorithm = Instance(None, environment).algorithm()
+        phase = Phase(1, arms, np.full(len(arms), test.visitors // len(arms)), seed=0)
+        state = algorithm.settle(algorithm.start(), phase, environment.draw(phase.slots, rng))
+        advice = algorithm.recommend(state)
+        assert advice is not None
+        rows.append((advice.chance_best, test.rates[advice.arm] == test.rates.max()))
+    return np.array(rows)
+
+
+def by_bin(pairs: FloatArray) -> Iterator[tuple[str, int, float, float]]:
+    """Rows of a chance and its outcome, as each bin's name, size, mean chance and mean outcome."""
+    said, was = pairs.T
     bins = np.searchsorted(BINS[1:-1], said, side="right")
     for index in np.unique(bins):
         name, inside = f"{BINS[index]:.0%} to {BINS[index + 1]:.0%}", bins == index
@@ -122,7 +142,7 @@ def show(name: str, tests: Sequence[ClickTest], seed: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("set", nargs="?", choices=("real", "made-up"), default="real")
-    parser.add_argument("--runs", type=int, default=1000, help="past the last test it starts again")
+    parser.add_argument("--runs", type=int, default=400, help="past the last test it starts again")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     threadpool_limits(1)
@@ -131,6 +151,8 @@ def main() -> None:
     except FileNotFoundError as error:
         sys.exit(f"Skipped: {error}")
     show(arguments.set, [tests[n % len(tests)] for n in range(arguments.runs)], arguments.seed)
+    for span, count, said, was in by_bin(after_even_split(tests)):
+        print_row("even split, every test", "recommended", span, count, f"{said:.1%}", f"{was:.1%}")
 
 
 if __name__ == "__main__":

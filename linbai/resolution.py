@@ -4,7 +4,7 @@ import math
 
 from linbai.errors import InputError
 
-# Fitted to simulations of tied arms. `python -m benchmarks.anytime resolution` measures the result.
+# Fitted to simulations of tied arms. `python -m benchmarks.outlook` measures the result.
 _SCALE, _LUCK = 2.0, 1.0
 
 
