@@ -8,7 +8,7 @@ from benchmarks.instances import Instance
 from linbai.simulation import ClickRates, GaussianMeans, Summary, Traffic
 from linbai.simulation.run import Hook, Progress
 
-DELTAS = (0.05, 0.3)
+SETTINGS = (("prove", 0.05), ("prove", 0.3), ("earn", 0.3))
 LINEAR = {"model": "linear"}
 SQUARE = instances.factorial(2, 2)
 
@@ -99,18 +99,23 @@ def summarise(case: Case, runs: int, delta: float, goal: str = "prove") -> Summa
 
 
 def main() -> None:
-    print_header("Case", "delta", "Wrong", "95% interval", "Closed as linear", "Median rewards")
+    figures = "Wrong", "95% interval", "Bounds broken", "Closed as linear", "Median rewards"
+    print_header("Case", "goal", "delta", *figures)
     for case, runs in chosen(__doc__, PROMISED + OUTSIDE, runs=1000):
         # Large error rates need fewer runs, and no promise is being tested.
         promised = case in PROMISED
-        for delta in DELTAS if promised else DELTAS[:1]:
-            summary = summarise(case, runs if promised else max(1, runs // 10), delta)
+        for goal, delta in SETTINGS if promised else SETTINGS[:1]:
+            # Earning takes several times the phases.
+            count = runs // 10 if not promised else runs // 2 if goal == "earn" else runs
+            summary = summarise(case, max(count, 1), delta, goal)
             low, high = summary.error_interval
             print_row(
                 case.name + (f" ({summary.capped} never closed)" if summary.capped else ""),
+                goal,
                 delta,
                 f"{summary.errors} of {len(summary.runs):,}",
                 f"{low:.1%} to {high:.1%}",
+                summary.bounds_broken,
                 f"{np.mean([each.model_in_use == 'linear' for each in summary.runs]):.0%}",
                 f"{summary.rewards.median:,.0f}",
             )

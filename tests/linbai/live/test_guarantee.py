@@ -18,6 +18,13 @@ def test_the_error_rate_is_within_delta(case):
     assert summary.error_rate <= 0.3
 
 
+def test_earning_keeps_the_promise_too():
+    (case,) = [case for case in MADE_UP if case.name == "just outside epsilon"]
+    summary = summarise(case, runs=12, delta=0.3, goal="earn")
+    assert not summary.capped
+    assert summary.error_rate <= 0.3
+
+
 def test_an_arm_that_ties_for_best_is_discarded_within_delta_however_long_the_run():
     environment = GaussianMeans([0, 0])
     algorithm = algorithm_for(None, environment, delta=0.3)
