@@ -38,13 +38,13 @@ def steady(min_duration: int) -> Case:
 
 
 def late(slow: str, **settings: object) -> Case:
-    """Two arms fall just outside epsilon. Conversions take 300 visitors, or 6,000 if slow."""
-    delay = {"best": [300, 300, 6000], "others": [6000, 6000, 300]}[slow]
+    """Two arms fall just outside epsilon. Conversions take 10 visitors, or 300 if slow."""
+    delay = {"best": [10, 10, 300], "others": [300, 300, 10]}[slow]
     return Case(
         f"late, slow {slow}, {', '.join(map(str, settings.values())) or 'no provisional plans'}",
-        fixed(lambda: replace(clicks(0.1, 0.1, 0.1151), epsilon=0.015)),
+        fixed(lambda: replace(clicks(0.2, 0.2, 0.2801), epsilon=0.08)),
         {"delta": 0.3, **settings},
-        Traffic(delay=delay, window=15_000, scattered=True),
+        Traffic(delay=delay, window=600, scattered=True),
     )
 
 

@@ -47,14 +47,21 @@ def chances(tests: Sequence[ClickTest], goal: str = "prove") -> Iterator[tuple[f
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=60)
-    runs = parser.parse_args().runs
+    parser.add_argument("figure", choices=("epsilon", "chance"))
+    parser.add_argument("--runs", type=int, default=30)
+    arguments = parser.parse_args()
     threadpool_limits(1)
+    {"epsilon": show_resolution, "chance": show_chances}[arguments.figure](arguments.runs)
+
+
+def show_resolution(runs: int) -> None:
     print_header("Tied arms", "Rate", "Visitors", "Resolvable epsilon", "Closed in time")
     for arms, rate, visitors in TIES:
         epsilon, closed = resolved(arms, rate, visitors, runs)
         print_row(arms, f"{rate:.0%}", f"{visitors:,}", f"{epsilon:.2g}", f"{closed} of {runs}")
-    print()
+
+
+def show_chances(runs: int) -> None:
     print_header("Goal", "Chance of closing", "Count", "Said", "Closed")
     for goal, count in (("prove", 5 * runs), ("earn", 2 * runs)):
         tests = [ClickTest(each.rates, 3 * each.visitors) for each in made_up_tests(count)]

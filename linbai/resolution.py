@@ -4,8 +4,8 @@ import math
 
 from linbai.errors import InputError
 
-# Fitted to simulations of tied arms. `python -m benchmarks.outlook` measures the result.
-_SCALE, _LUCK = 2.0, 1.0
+# Fitted to simulations of 2 to 200 tied arms. `python -m benchmarks.outlook epsilon` measures it.
+_SCALE, _CROWDING, _LUCK = 2.8, 0.85, 1.0
 
 
 def resolvable_epsilon(
@@ -39,7 +39,8 @@ def resolvable_epsilon(
         return None
     # The leader takes the root of the rivals' number times a rival's share.
     precision = (visitors - window) / (1 + math.sqrt(arm_count - 1)) ** 2
-    reach = _SCALE * (_LUCK - math.log(delta)) / precision
+    # Among many tied arms the lead changes more often, and each change forfeits credit.
+    reach = (_SCALE + _CROWDING * math.log(arm_count) ** 2) * (_LUCK - math.log(delta)) / precision
     if base_rate is None:
         return math.sqrt(reach) * (sigma or 0.0)
     # With few clicks, a rival that is epsilon better would also be noisier.

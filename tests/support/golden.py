@@ -74,6 +74,11 @@ def _cases():
     yield "direct, orders", None, orders, {"epsilon": 1.0}, {}
     yield "direct, withdrawal", None, clicks, {}, {"withdraw": (8, 5)}
     yield "even", None, ClickRates([0.1, 0.15, 0.3]), {"algorithm": "even"}, {}
+    zero, window = {"missing": "zero"}, {"traffic": Traffic(window=300, delay=50, scattered=True)}
+    three = ClickRates([0.1, 0.2, 0.5])
+    yield "earn", None, three, {"goal": "earn", "control": 0, "control_share": 0.1}, {}
+    yield "budget and window", None, three, zero, window | {"budget": 5000}
+    yield "minimum duration", None, three, {"has_min_duration": True}, {"min_duration": 600}
     for name in ("xy-adaptive-2014", "xy-static", "g-optimal"):
         yield name, line, GaussianMeans(np.arange(6.0)), {"algorithm": name}, {}
 
