@@ -16,8 +16,6 @@ from linbai.live.left_out import LeftOut
 from linbai.live.setting import Setting
 from linbai.live.state import LiveState
 
-# An odd arm is this far above the leader, as a share of the leader's lead over the upper quartile.
-_ODD_MARGIN = 0.1
 # The share of arms thought to lie anywhere among the others, whatever their features.
 _STRAYS = 0.2
 # Misfit may put an arm over epsilon above the leader with this share of delta.
@@ -82,10 +80,7 @@ def _weakest_check(
 ) -> tuple[FloatArray, FloatArray]:
     """For each of `arms`, the leader among them: that, and the variance of the leader's lead."""
     estimates, at = state.estimates, int(np.searchsorted(arms, state.leader))
-    upper_quartile = np.quantile(estimates.shrunk[~state.withdrawn], 0.75)
-    margin = _ODD_MARGIN * max(estimates.shrunk[state.leader] - upper_quartile, 0)
-    margins = np.where(near, _NEAR_MARGIN * estimates.fitted.std(), margin)
-    tolerance = np.hypot(setting.epsilon, margins)
+    tolerance = np.hypot(setting.epsilon, near * _NEAR_MARGIN * estimates.fitted.std())
     variance = _lead_variance(setting, state, arms, tolerance)
     left_out = LeftOut.of(setting, state, arms)
     not_odd = _odds_against_odd(left_out, at, estimates.misfit, tolerance, variance)
