@@ -11,12 +11,11 @@ DIRECT, LINEAR = {"model": "direct"}, {"model": "linear"}
 CASES = [
     *(
         Case(name, fixed(instances.real, name), DIRECT)
-        for name in ("tax-16", "tax-23", "tax-126", "headlines", "cars", "movies", "movies-latent")
+        for name in ("tax-16", "tax-23", "tax-126", "headlines", "cars")
     ),
     Case("216 layouts", fixed(instances.layouts), DIRECT),
     Case("stale rate", instances.stale_rate, DIRECT),
     Case("idle factor", fixed(instances.idle_factor, 2, 0.01), DIRECT),
-    Case("1,000 linear arms", fixed(instances.random_linear, 1000, 10, 0), DIRECT),
     *(Case(f"paper, w = {w}", fixed(instances.paper, 5, w), LINEAR) for w in (0.01, 0.1)),
 ]
 

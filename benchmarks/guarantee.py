@@ -80,20 +80,6 @@ PROMISED = [
 ]
 
 
-def misfit(share: float, model: str) -> Case:
-    name = f"outside: misfit {share}, {model}"
-    return Case(name, lambda n: instances.random_linear(40, 6, n, share), {"model": model})
-
-
-OUTSIDE = [
-    Case("outside: headlines, linear", fixed(instances.real, "headlines"), LINEAR),
-    Case("outside: odd arm of rank 5, auto", fixed(instances.layouts, 5)),
-    Case("outside: odd arm of rank 50, auto", fixed(instances.layouts, 50)),
-    Case("outside: odd arm of rank 50, linear", fixed(instances.layouts, 50), LINEAR),
-    *(misfit(share, model) for share in (0.25, 0.6) for model in ("auto", "linear")),
-]
-
-
 def summarise(case: Case, runs: int, delta: float, goal: str = "prove") -> Summary:
     return Summary.of(case.play(number, delta=delta, goal=goal) for number in range(runs))
 
@@ -101,12 +87,10 @@ def summarise(case: Case, runs: int, delta: float, goal: str = "prove") -> Summa
 def main() -> None:
     figures = "Wrong", "95% interval", "Bounds broken", "Closed as linear", "Median rewards"
     print_header("Case", "goal", "delta", *figures)
-    for case, runs in chosen(__doc__, PROMISED + OUTSIDE, runs=1000):
-        # Large error rates need fewer runs, and no promise is being tested.
-        promised = case in PROMISED
-        for goal, delta in SETTINGS if promised else SETTINGS[:1]:
+    for case, runs in chosen(__doc__, PROMISED, runs=1000):
+        for goal, delta in SETTINGS:
             # Earning takes several times the phases.
-            count = runs // 10 if not promised else runs // 2 if goal == "earn" else runs
+            count = runs // 2 if goal == "earn" else runs
             summary = summarise(case, max(count, 1), delta, goal)
             low, high = summary.error_interval
             print_row(

@@ -8,11 +8,12 @@ from benchmarks import instances
 from benchmarks.cases import Case, chosen, print_header, print_row
 from linbai.simulation import Summary
 
-# Each run draws its own instance. The best two may all but tie, so runs have a cap.
+# Each run has its own instance. The best two may all but tie, so runs have a cap.
 FAMILIES = {
     "stale rate": instances.stale_rate,
     **{f"near fit {size}": partial(instances.near_fit, misfit=size) for size in (0.1, 0.3, 0.6)},
     **{f"odd arm {size}": partial(instances.odd_arm, excess=size) for size in (0.1, 0.5)},
+    "odd layout": lambda number: instances.layouts(odd_rank=5 + 15 * (number % 4)),
     "outlying arm": instances.outlying_arm,
     **{f"interactions {size}": partial(instances.interactions, size=size) for size in (0.15, 0.4)},
 }
