@@ -279,7 +279,8 @@ def test_a_base_rate_and_daily_visitors_give_the_epsilon_that_a_simulation_confi
     line = "--base-rate 10% --arm-count 3 --visitors-per-day 1000"
     week, _, month, _ = report(line)["resolvable"]
     assert (week["days"], month["visitors"]) == (7, 28_000)
-    assert month["epsilon"] == pytest.approx(week["epsilon"] / 2, rel=0.05)
+    # Four times the visitors halve it, and quarter the small term for rare clicks.
+    assert 2 < week["epsilon"] / month["epsilon"] < 2.2
     assert f"{week['epsilon']:.2g}" in invoke(line).stdout
     tied = report(f"--means 0.1,0.1,0.1 --budget 7000 --no-compare --epsilon {week['epsilon']}")
     assert tied["unfinished"] <= 2
