@@ -8,7 +8,7 @@ from benchmarks.instances import Instance
 from linbai.simulation import ClickRates, GaussianMeans, Summary, Traffic
 from linbai.simulation.run import Hook, Progress
 
-DELTAS = (0.05, 0.3)
+SETTINGS = (("prove", 0.05), ("prove", 0.3), ("earn", 0.3))
 LINEAR = {"model": "linear"}
 SQUARE = instances.factorial(2, 2)
 
@@ -80,37 +80,26 @@ PROMISED = [
 ]
 
 
-def misfit(share: float, model: str) -> Case:
-    name = f"outside: misfit {share}, {model}"
-    return Case(name, lambda n: instances.random_linear(40, 6, n, share), {"model": model})
-
-
-OUTSIDE = [
-    Case("outside: headlines, linear", fixed(instances.real, "headlines"), LINEAR),
-    Case("outside: odd arm of rank 5, auto", fixed(instances.layouts, 5)),
-    Case("outside: odd arm of rank 50, auto", fixed(instances.layouts, 50)),
-    Case("outside: odd arm of rank 50, linear", fixed(instances.layouts, 50), LINEAR),
-    *(misfit(share, model) for share in (0.25, 0.6) for model in ("auto", "linear")),
-]
-
-
-def summarise(case: Case, runs: int, delta: float) -> Summary:
-    return Summary.of(case.play(number, delta=delta) for number in range(runs))
+def summarise(case: Case, runs: int, delta: float, goal: str = "prove") -> Summary:
+    return Summary.of(case.play(number, delta=delta, goal=goal) for number in range(runs))
 
 
 def main() -> None:
-    print_header("Case", "delta", "Wrong", "95% interval", "Closed as linear", "Median rewards")
-    for case, runs in chosen(__doc__, PROMISED + OUTSIDE, runs=1000):
-        # Large error rates need fewer runs, and no promise is being tested.
-        promised = case in PROMISED
-        for delta in DELTAS if promised else DELTAS[:1]:
-            summary = summarise(case, runs if promised else max(1, runs // 10), delta)
+    figures = "Wrong", "95% interval", "Bounds broken", "Closed as linear", "Median rewards"
+    print_header("Case", "goal", "delta", *figures)
+    for case, runs in chosen(__doc__, PROMISED, runs=1000):
+        for goal, delta in SETTINGS:
+            # Earning takes several times the phases.
+            count = runs // 2 if goal == "earn" else runs
+            summary = summarise(case, max(count, 1), delta, goal)
             low, high = summary.error_interval
             print_row(
                 case.name + (f" ({summary.capped} never closed)" if summary.capped else ""),
+                goal,
                 delta,
                 f"{summary.errors} of {len(summary.runs):,}",
                 f"{low:.1%} to {high:.1%}",
+                summary.bounds_broken,
                 f"{np.mean([each.model_in_use == 'linear' for each in summary.runs]):.0%}",
                 f"{summary.rewards.median:,.0f}",
             )

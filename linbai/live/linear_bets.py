@@ -14,6 +14,9 @@ from linbai.live.setting import Setting
 # Bounded rewards need a stake per bet and observed arm. These limit the time and memory of that.
 _MOST_STAKES = 2_000_000
 _BLOCK = 250_000
+# In the phase's standard errors. On a near tie a bolder bet buys credit with a ruinous loss of
+# wealth, which stays when a change of leader forfeits the credit.
+_BOLDEST = 2.5
 
 
 def linear_bets(
@@ -23,10 +26,14 @@ def linear_bets(
     active: BoolArray,
     leader: int,
     tolerance: FloatArray,
+    reach: float = 0.0,
+    widest: FloatArray | None = None,
 ) -> Bets:
     """Bet against every active arm whose difference from its rival the phase spans.
 
     Rivals, stakes and centres depend on `earlier` and on the phase's counts, never its rewards.
+    `widest` limits, for each arm, the gap that its stake is sized for.
+    No stake is sized for a gap of less than `reach` of this phase's standard errors.
     """
     arms = np.flatnonzero(active)
     leading = setting.twin_group[arms] == setting.twin_group[leader]
@@ -59,7 +66,11 @@ def linear_bets(
         scale,
         tolerance[arms] * (rival == leader),
     )
-    stake = guess / gap_variance
+    if setting.problem.method_version > 1:
+        guess = np.minimum(guess, _BOLDEST * np.sqrt(gap_variance))
+    if widest is not None:
+        guess = np.minimum(guess, widest[arms])
+    stake = np.maximum(guess, reach * np.sqrt(gap_variance)) / gap_variance
     # A reward of arm i enters bet j's estimate of the gap with weight whitened_j · loading_i.
     loading = setting.points[seen] @ information.root / variance[seen, None]
     if not setting.bounded:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from linbai.arrays import FloatArray, IntArray
-from linbai.live.linear_design import linear_rewards, solve
+from linbai.live.linear_design import audited_rewards, linear_rewards, solve
 from linbai.live.needs import paired_rewards, precision_needed
 from linbai.live.setting import Setting
 from linbai.live.state import LiveState
@@ -14,16 +14,30 @@ _STEP, _LEAST_GROWTH, _MOST_GROWTH = 0.05, 0.03, 0.15
 _FEWEST_SLOTS = 16
 
 
-def plan(setting: Setting, state: LiveState) -> Design:
+def plan(setting: Setting, state: LiveState, left: float = np.inf) -> Design:
+    """The design that proves soonest, with `left` suggestions to go in the budget."""
     if state.closed_reason:
         return Design(np.array([state.leader]), np.ones(1), min_slots=1)
     if state.leader < 0:
         return _first_design(setting, state)
     rivals = np.flatnonzero(state.in_doubt(setting))
     if not state.linear_in_use:
+        if audited := audited_rewards(setting, state):
+            return _design(state, *audited)
         rewards = paired_rewards(setting, state, rivals, precision_needed(setting, state, rivals))
+        if rewards.sum() > left:
+            rewards = _for_a_bound(rewards, state.leader, left)
         return _design(state, rewards, np.array([state.leader]), len(rivals))
     return _design(state, *linear_rewards(setting, state, rivals))
+
+
+def _for_a_bound(rewards: FloatArray, leader: int, left: float) -> FloatArray:
+    """A proof is out of reach. The bound is that of the worst-known rival, so share more evenly."""
+    evened = np.sqrt(rewards)
+    evened[leader] = 0
+    evened[leader] = np.sqrt(evened @ evened)
+    scaled: FloatArray = evened * (max(left, 1) / evened.sum())
+    return scaled
 
 
 def _design(state: LiveState, rewards: FloatArray, required: IntArray, min_slots: int) -> Design:

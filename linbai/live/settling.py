@@ -1,16 +1,19 @@
 """From one phase's tally to the next state: bets, estimates, model, leader, close."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from linbai.arrays import BoolArray, FloatArray
 from linbai.live.account import Account
-from linbai.live.audit import GOOD_FIT, POOR_FIT, Audit, fit_p_value
 from linbai.live.direct_bets import direct_bets
 from linbai.live.drift import baseline_shift
 from linbai.live.history import Observed
+from linbai.live.ledger import Ledger
 from linbai.live.linear_bets import linear_bets
+from linbai.live.mixed_bets import mixed_bets
+from linbai.live.model_choice import choose_model, features_may_close, review_answer
 from linbai.live.setting import Setting
 from linbai.live.state import LiveState
 from linbai.phase import Phase
@@ -18,6 +21,11 @@ from linbai.tally import Tally
 
 # Head starts for the lead, in epsilons. A change of leader forfeits the credit earned so far.
 _INCUMBENT_BONUS, _CONTROL_BONUS = 0.2, 0.4
+# Without some slack, an arm at the threshold would go and come back with every phase in flight.
+_SLACK = 1.5
+# As a share of the leader's rewards in the phase.
+_WELL_SERVED = 0.04
+_EASING = 0.35
 
 
 def settle(setting: Setting, state: LiveState, phase: Phase, tally: Tally) -> LiveState:
@@ -26,17 +34,42 @@ def settle(setting: Setting, state: LiveState, phase: Phase, tally: Tally) -> Li
     observed = Observed.of(tally, setting.arm_count)
     if not len(tally.arm):
         return replace(state, history=state.history.including(phase, observed))
+    contending = ~state.withdrawn if setting.problem.has_min_duration else state.active()
+    trend = state.trend.including(
+        setting, state.estimates.noise, observed, state.leader, contending
+    )
+    state = advance(setting, state, phase, observed, observed)
+    period = state.period
+    if setting.problem.has_min_duration:
+        variance = state.estimates.noise.variance(setting, state.means)
+        period = period.including(observed, state.means, variance)
+    upheld = -1 if phase.disputed is None else phase.disputed
+    return replace(state, trend=trend, period=period, upheld=upheld)
+
+
+def advance(
+    setting: Setting,
+    state: LiveState,
+    phase: Phase,
+    observed: Observed,
+    mature: Observed,
+    margin: float = 0.0,
+) -> LiveState:
+    """Bet on `observed`, and estimate from `mature`. Only a projection tells the two apart.
+
+    A projection also asks for a `margin` of log evidence beyond the threshold.
+    """
     first = not state.history.count.any()
-    if not (first or state.closed_reason) and phase.number >= state.first_betting_phase:
-        state = _place_bets(setting, state, observed)
-    shift = baseline_shift(setting, state.history, state.estimates, observed)
-    history = state.history.shifted(shift).including(phase, observed)
+    if phase.number >= state.first_betting_phase and not (first or state.concluded):
+        maturity = float(mature.count.sum() / observed.count.sum())
+        state = _place_bets(setting, state, phase, observed, maturity, margin)
+    shift = baseline_shift(setting, state.history, state.estimates, mature)
+    history = state.history.shifted(shift).including(phase, mature)
     estimates = state.estimates.updated(setting, history, first)
-    state = replace(state, history=history, estimates=estimates)
-    if state.closed_reason:
-        return state
-    if setting.model == "auto" and not state.linear_ruled_out:
-        state = _choose_model(setting, state)
+    if state.concluded:
+        return replace(state, history=history, estimates=estimates)
+    state = replace(state, history=history, estimates=estimates, closed_reason="")
+    state = choose_model(setting, state)
     return _close_if_decided(setting, choose_leaders(setting, state))
 
 
@@ -52,20 +85,22 @@ def withdraw(setting: Setting, state: LiveState, arm: int, next_phase: int) -> L
     was_leader = arm == state.leader
     discarded = not state.active_under(setting.model == "linear")[arm] and not was_leader
     state = replace(state, withdrawn=withdrawn)
-    if discarded or (state.closed_reason and not was_leader):
+    if discarded or (state.concluded and not was_leader):
         return state
     # The arm may have beaten the best of those that remain, so the evidence starts again. The
     # level halves only if some phase could have bet at the present one.
     fresh = Account.opened(setting.arm_count)
-    over = bool(state.closed_reason) or np.count_nonzero(~withdrawn) == 1
+    over = state.concluded or np.count_nonzero(~withdrawn) == 1
     state = replace(
         state,
         trusting=fresh,
         direct=fresh,
+        ledger=Ledger.empty(),
         restarts=state.restarts + (next_phase > state.first_betting_phase and not over),
         first_betting_phase=max(next_phase, state.first_betting_phase),
         decided_at=0.0,
         closed_reason="withdrawn" if over else "",
+        concluded=over,
     )
     if over:
         return choose_leaders(setting, state)
@@ -110,23 +145,68 @@ def _leader(setting: Setting, state: LiveState, account: Account, linear: bool) 
     return leader
 
 
-def _place_bets(setting: Setting, state: LiveState, observed: Observed) -> LiveState:
-    epsilon, log_threshold = setting.epsilon, state.log_threshold(setting)
-    direct = state.direct
+def _place_bets(
+    setting: Setting,
+    state: LiveState,
+    phase: Phase,
+    observed: Observed,
+    maturity: float,
+    margin: float,
+) -> LiveState:
+    log_threshold = state.log_threshold(setting)
+    terms = maturity * setting.epsilon, log_threshold + margin, log_threshold - _slack(setting)
+    reach = _reach(state, phase, observed, log_threshold)
+    direct, ledger, earlier = state.direct, state.ledger, state.estimates
     if setting.model != "linear":
         covered = direct.covered if state.linear_in_use else direct.covered & state.trusting.covered
-        active, tolerance = state.active_under(linear=False), _tolerance(setting, covered)
-        bets = direct_bets(setting, state.estimates, observed, active, direct.leader, tolerance)
-        direct = direct.after(bets, epsilon, log_threshold)
+        arms, tolerance = _bettors(setting, state, observed, False), _tolerance(setting, covered)
+        bets = direct_bets(setting, earlier, observed, arms, direct.leader, tolerance, reach)
+        counted = bets.as_counted(phase)
+        direct, ledger = direct.after(counted, *terms), ledger.after(counted, setting.arm_count)
         if setting.model == "direct":
-            return replace(state, direct=direct, trusting=direct)
+            return replace(state, direct=direct, trusting=direct, ledger=ledger)
     if state.linear_in_use:
+        arms = _bettors(setting, state, observed, True)
         tolerance = _tolerance(setting, state.trusting.covered)
-        bets = linear_bets(
-            setting, state.estimates, observed, state.active(), state.leader, tolerance
-        )
-    trusting = state.trusting.after(bets, epsilon, log_threshold)
-    return replace(state, direct=direct, trusting=trusting)
+        bets = linear_bets(setting, earlier, observed, arms, state.leader, tolerance, reach)
+        if setting.model == "linear":
+            ledger = ledger.after(bets.as_counted(phase), setting.arm_count)
+    elif features_may_close(setting, state):
+        bets = mixed_bets(setting, state, observed, bets, reach)
+    trusting = state.trusting.after(bets.as_counted(phase), *terms)
+    return replace(state, direct=direct, trusting=trusting, ledger=ledger)
+
+
+def _reach(state: LiveState, phase: Phase, observed: Observed, log_threshold: float) -> float:
+    """The gap that a budget can resolve, in standard errors of this phase.
+
+    It is sqrt(2 log(1/delta)) standard errors at the end, were all traffic shared like this phase.
+    Early stakes are a little smaller, since their rival is less often the arm that is named.
+    """
+    if not phase.horizon:
+        return 0.0
+    served = float(state.history.served.sum())
+    # The last phase is cut short, and its size overstates it.
+    size = min(phase.size, observed.count.sum() * served / state.history.count.sum())
+    horizon = max(phase.horizon, served + size)
+    return math.sqrt(2 * log_threshold * size / horizon * ((served + size) / horizon) ** _EASING)
+
+
+def _slack(setting: Setting) -> float:
+    """How far log evidence may fall below the threshold before a discarded arm comes back."""
+    if setting.problem.method_version == 1:
+        return math.inf
+    return 0.0 if setting.problem.has_min_duration else _SLACK
+
+
+def _bettors(setting: Setting, state: LiveState, observed: Observed, linear: bool) -> BoolArray:
+    """Discarded arms go on betting. Linear bets are dear, so there only if well served."""
+    active = state.active() if linear else state.active_under(linear=False)
+    if setting.problem.method_version == 1:
+        return active
+    if linear and not setting.problem.has_min_duration:
+        return active | (observed.count > _WELL_SERVED * float(observed.count[state.leader]))
+    return ~state.withdrawn
 
 
 def _tolerance(setting: Setting, covered: BoolArray) -> FloatArray:
@@ -134,29 +214,19 @@ def _tolerance(setting: Setting, covered: BoolArray) -> FloatArray:
     return setting.epsilon * (~covered).astype(np.float64)
 
 
-def _choose_model(setting: Setting, state: LiveState) -> LiveState:
-    if not state.active_under(linear=True).any():
-        return replace(state, linear_in_use=False, linear_ruled_out=True)
-    p_value = fit_p_value(setting, state.history, state.estimates)
-    linear = p_value >= POOR_FIT if state.linear_in_use else p_value > GOOD_FIT
-    return state if linear == state.linear_in_use else replace(state, linear_in_use=linear)
-
-
 def _close_if_decided(setting: Setting, state: LiveState) -> LiveState:
     if state.in_doubt(setting).any():
         return state
+    linear = state.linear_in_use
+    state, may_close = review_answer(setting, state)
+    if state.linear_in_use != linear:
+        return _close_if_decided(setting, choose_leaders(setting, state))
+    if not may_close:
+        return state
     groups = setting.twin_group[state.active()]
     twins = np.count_nonzero(groups == setting.twin_group[state.leader]) - 1
-    if state.linear_in_use and setting.model == "auto":
-        if twins:
-            state = replace(state, linear_in_use=False, linear_ruled_out=True)
-            return _close_if_decided(setting, choose_leaders(setting, state))
-        rewards = float(state.history.count.sum())
-        state = replace(state, decided_at=state.decided_at or rewards)
-        if not Audit.of(setting, state).allows_close(rewards / state.decided_at):
-            return state
     if len(groups) == 1:
         return replace(state, closed_reason="single_survivor")
-    if state.linear_in_use and twins == len(groups) - 1:
+    if setting.model == "linear" and twins == len(groups) - 1:
         return replace(state, closed_reason="identical_features")
     return replace(state, closed_reason="within_epsilon")

@@ -20,7 +20,7 @@ _SETTINGS = {"max_suggestions": "budget", "ends_at": "deadline"}
 _MOST_CHANGES = 3
 _MODEL_CHANGES = {
     "direct": "Began to compare arms on their own rewards",
-    "linear": "Went back to comparing arms through their features",
+    "linear": "Began to compare arms through their features",
 }
 
 
