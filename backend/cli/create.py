@@ -17,6 +17,7 @@ from backend.catalog import (
 from backend.cli import remote
 from backend.cli.options import (
     catalog_options,
+    limit_options,
     method_options,
     reward_options,
     settings_in,
@@ -59,8 +60,28 @@ _REWARD_OPTIONS = ("type", "min", "max", "sigma", "clip", "missing", "window_sec
     help="[default: xy-adaptive]",
 )
 @click.option("--sticky/--no-sticky", default=None, help="A user keeps one arm.  [default: sticky]")
-@click.option("--max-suggestions", type=int, help="Stop issuing after this many.")
-@click.option("--ends-at", metavar="TIME", help="Stop issuing then, as in 2030-01-31T12:00:00Z.")
+@limit_options
+@click.option(
+    "--goal",
+    type=click.Choice(["prove", "earn"]),
+    help="Certify a winner soonest, or lose the least reward meanwhile.  [default: prove]",
+)
+@click.option(
+    "--min-duration",
+    "--min-duration-seconds",
+    "min_duration_seconds",
+    type=float,
+    metavar="SECONDS",
+    help="Certify no winner before this.",
+)
+@click.option(
+    "--control-share", type=float, metavar="SHARE", help="The least traffic for the control."
+)
+@click.option(
+    "--serve-after",
+    type=click.Choice(["control", "recommendation"]),
+    help="What to serve with no winner.  [default: control; under earn, recommendation]",
+)
 @click.option("--seed", type=int, help="For a repeatable order of suggestions.")
 @catalog_options
 @click.option("--dry-run", is_flag=True, help="Only show how the file is read; needs no server.")

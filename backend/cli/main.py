@@ -16,6 +16,7 @@ COMMANDS = (
     "migrate",
     "create",
     "status",
+    "reopen",
     "export",
     "simulate",
     "verify",

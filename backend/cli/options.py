@@ -40,6 +40,19 @@ method_options = _together(
     ),
 )
 
+limit_options = _together(
+    click.option(
+        "--max-suggestions",
+        "--budget",
+        "max_suggestions",
+        type=int,
+        help="Stop issuing after this many.",
+    ),
+    click.option(
+        "--ends-at", metavar="TIME", help="Stop issuing then, as in 2030-01-31T12:00:00Z."
+    ),
+)
+
 catalog_options = _together(
     click.option("--id-column", metavar="COLUMN", help="The column of arm ids."),
     click.option("--name-column", metavar="COLUMN", help="The column of arm names."),

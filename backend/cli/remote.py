@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from enum import IntEnum
 from typing import Any, Literal, TypeVar
 
@@ -122,6 +123,15 @@ def verdict(experiment: Experiment) -> str:
     """Where an experiment stands, in words that claim no more than was shown."""
     if result := experiment["result"]:
         return ("Winner: " if result["certified"] else "") + plain(result["summary"])
-    name = experiment["leader_name"]
+    if ending := experiment["ending"]:
+        return (
+            f"Waiting for its last rewards ({ending['pending']:,}), having reached its "
+            f"{ending['reason']}. It closes by {clock_time(ending['until'])}."
+        )
+    status, name = experiment["status"].capitalize(), experiment["leader_name"]
     lead = f"{plain(name)} leads, which may change." if name else "No arm leads."
-    return f"{experiment['status'].capitalize()}, with no result yet. {lead}"
+    return f"{status}, with no result yet. {lead}"
+
+
+def clock_time(text: str) -> str:
+    return datetime.fromisoformat(text).strftime("%Y-%m-%d %H:%M UTC")

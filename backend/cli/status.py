@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from datetime import datetime
 
 import click
 from rich.console import Group, RenderableType
@@ -11,6 +10,8 @@ from rich.text import Text
 
 from backend.cli import remote
 from backend.cli.remote import Exit, plain
+from backend.results.claim import HELD
+from backend.results.numbers import chance
 from linbai.client import ApiError, Client, ClientError
 from linbai.client.types import Arm, Experiment, Interval
 
@@ -88,6 +89,8 @@ def _list(experiments: list[Experiment], as_json: bool) -> None:
 def _result(experiment: Experiment) -> str:
     if result := experiment["result"]:
         return result["summary"]
+    if experiment["ending"]:
+        return "waiting for its last rewards"
     return f"none yet; {experiment['leader']} leads" if experiment["leader"] else "none yet"
 
 
@@ -151,16 +154,31 @@ def _report(experiment: Experiment, arms: list[Arm], top: int) -> RenderableType
     if result := experiment["result"]:
         notes = [plain(one["detail"]) for one in result["assumptions"] if result["certified"]]
         lines[:0] = [f"Visitors see {plain(experiment['default_arm_id'])}.", *notes]
+    elif advice := experiment["recommendation"]:
+        provisional = " These figures are provisional." if advice["provisional"] else ""
+        lines.insert(0, f"To ship now: {plain(advice['summary'])}{provisional}")
+    if experiment["held_by"]:
+        lines.append(HELD[experiment["held_by"]])
     if waiting := experiment["waiting_on"]:
         lines.append(
             f"Phase {waiting['phase']} waits for {waiting['pending']:,} rewards, "
-            f"until {_time(waiting['until'])} at most"
+            f"until {remote.clock_time(waiting['until'])} at most"
         )
     if experiment["status"] != "closed" and (forecast := experiment["forecast"]):
         more, when = forecast["suggestions_remaining"], forecast["closes_at"]
-        times = dict.fromkeys(_time(when[end]) for end in ("low", "high")) if when else {}
+        times = (
+            dict.fromkeys(remote.clock_time(when[end]) for end in ("low", "high")) if when else {}
+        )
         closing = f", closing {' to '.join(times)}" if times else ""
         lines.append(f"Forecast: {more['low']:,} to {more['high']:,} more suggestions{closing}")
+        if forecast["chance_of_closing"] is not None:
+            lines.append(
+                f"Chance of a winner within its limits: {chance(forecast['chance_of_closing'])}"
+            )
+        if forecast["resolvable_epsilon"] is not None:
+            lines.append(
+                f"This traffic can resolve an epsilon of {forecast['resolvable_epsilon']:.2g}"
+            )
     sound = result and result["certified"] and not result["caveats"]
     return Group(
         Text(plain(f"{experiment['name']} ({experiment['slug']})"), style="bold"),
@@ -173,7 +191,8 @@ def _report(experiment: Experiment, arms: list[Arm], top: int) -> RenderableType
 
 
 def _arms_table(experiment: Experiment, arms: list[Arm], top: int) -> list[RenderableType]:
-    first = experiment["winner"] or experiment["leader"]
+    advice = experiment["recommendation"]
+    first = experiment["winner"] or (advice["arm_id"] if advice else experiment["leader"])
 
     def rank(arm: Arm) -> tuple[bool, bool, float]:
         estimate = float("-inf") if arm["estimate"] is None else arm["estimate"]
@@ -182,17 +201,18 @@ def _arms_table(experiment: Experiment, arms: list[Arm], top: int) -> list[Rende
     shown = sorted(arms, key=rank)[: top or None]
     level = next((arm["interval"]["level"] for arm in shown if arm["interval"]), None)
     interval = "Interval" if level is None else f"{100 * level:g}% interval"
-    headers = ["Arm", "Name", "Status", "Observed", "Estimate", interval]
+    headers = ["Arm", "Name", "Status", "Observed", "Estimate", interval, "Chance best"]
     if with_lift := experiment["control_arm_id"] is not None:
         headers.append("Lift")
     rows = [
         (
             arm["id"],
             "" if arm["name"] == arm["id"] else arm["name"],
-            arm["status"],
+            arm["status"].replace("eliminated", "discarded"),
             f"{arm['observations']:,}",
             "" if arm["estimate"] is None else _number(arm["estimate"]),
             _range(arm["interval"]),
+            "" if arm["chance_best"] is None else chance(arm["chance_best"]),
             *[_range(arm["lift"])] * with_lift,
         )
         for arm in shown
@@ -215,7 +235,3 @@ def _number(value: float) -> str:
 
 def _range(interval: Interval | None) -> str:
     return f"{_number(interval['low'])} to {_number(interval['high'])}" if interval else ""
-
-
-def _time(text: str) -> str:
-    return datetime.fromisoformat(text).strftime("%Y-%m-%d %H:%M UTC")

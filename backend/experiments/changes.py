@@ -11,38 +11,40 @@ from sqlalchemy import Connection, update
 from sqlalchemy.exc import IntegrityError
 
 from backend.errors import Conflict, Invalid
+from backend.experiments.checkpoints import require_new_plan
 from backend.experiments.creation import require_free_slug
 from backend.experiments.events import record_event
-from backend.experiments.lifecycle import require_open
-from backend.experiments.schemas import ArmChange, ExperimentChange
+from backend.experiments.lifecycle import choose_arm, require_open
+from backend.experiments.schemas import ArmChange, ExperimentChange, Limits
+from backend.experiments.standing import with_default_arm
 from backend.results.experiments import get_experiment
 from backend.results.schemas import Experiment
 from backend.schemas.base import as_time
 from backend.service import Service
 from backend.storage import bulk
+from backend.storage.arms import arm_ids
 from backend.storage.bulk import AnyRow
 from backend.storage.experiments import decide, find
-from backend.storage.records import ExperimentRecord
+from backend.storage.records import ExperimentRecord, ExperimentSettings
 from backend.storage.tables import arms
 
 Values = dict[str, Any]
+_LIMITS = {"max_suggestions", "ends_at"}
 
 
 def change_experiment(service: Service, reference: str, change: ExperimentChange) -> Experiment:
-    sent = change.model_dump(exclude_unset=True, exclude={"arms"})
-    for name in ("name", "slug"):
+    sent = change.sent_settings()
+    for name in ("name", "slug", "serve_after"):
         if name in sent and sent[name] is None:
             raise Invalid("must not be null", name)
-    if change.ends_at is not None:
-        sent["ends_at"] = change.ends_at.timestamp()
     try:
         with service.database.write() as connection:
             experiment, now = find(connection, reference, lock=True), service.clock()
-            if sent.keys() & {"max_suggestions", "ends_at"}:
-                require_open(experiment, "given new limits")
+            if sent.keys() & _LIMITS:
+                require_open(experiment, "given new limits; /reopen takes them")
             if change.slug is not None and change.slug != experiment.settings.slug:
                 require_free_slug(connection, change.slug)
-            _change(connection, experiment, sent, change.arms, now)
+            _change(connection, experiment, change, now)
     except IntegrityError as error:
         raise Conflict(f"another experiment already has {change.slug!r}", "slug") from error
     service.nudge(experiment.id)
@@ -50,40 +52,60 @@ def change_experiment(service: Service, reference: str, change: ExperimentChange
 
 
 def _change(
-    connection: Connection,
-    experiment: ExperimentRecord,
-    sent: Values,
-    arm_changes: list[ArmChange],
-    now: float,
+    connection: Connection, experiment: ExperimentRecord, change: ExperimentChange, now: float
 ) -> None:
-    before, after = _differences(vars(experiment.settings), sent)
-    for values in (before, after):
-        if values.get("ends_at"):
-            values["ends_at"] = as_time(values["ends_at"]).isoformat().replace("+00:00", "Z")
-    caveat = {}
-    for arm, old, new in _change_arms(connection, experiment, arm_changes):
+    settings, decisions = (
+        replace(experiment.settings, **change.sent_settings()),
+        experiment.decisions,
+    )
+    before, after = settings_changes(experiment.settings, change)
+    remarks: Values = {}
+    if after.keys() & _LIMITS:
+        remarks["limits_moved_in_phase"] = experiment.progress.phase
+        require_new_plan(connection, experiment.id)
+    if "default_arm_id" in change.model_fields_set:
+        chosen = choose_arm(connection, experiment, change.default_arm_id, "default_arm_id")
+        decisions = replace(decisions, chosen_arm=chosen)
+    if after.keys() & {"serve_after", *_LIMITS} or "default_arm_id" in change.model_fields_set:
+        decisions = with_default_arm(
+            connection, replace(experiment, settings=settings), decisions, now
+        )
+    if decisions.default_arm != experiment.decisions.default_arm:
+        ids = arm_ids(connection, experiment.id)
+        before["default_arm_id"] = ids[experiment.decisions.default_arm]
+        after["default_arm_id"] = ids[decisions.default_arm]
+    for arm, old, new in _change_arms(connection, experiment, change.arms):
         before.setdefault("arms", {})[arm.arm_id] = old
         after.setdefault("arms", {})[arm.arm_id] = new
-        # After the close, only the arm that is served can become another thing than was tried.
-        matters = experiment.result is None or arm.position == experiment.decisions.default_arm
-        if (
-            "payload" in new
-            and experiment.progress.issued
-            and matters
-            and arm.status != "withdrawn"
-        ):
-            caveat = {"caveat": "payload_changed"}
-    experiment = decide(
-        connection, experiment, replace(experiment.settings, **sent), experiment.due_now(now)
-    )
+        if "payload" in new and experiment.progress.issued and _bears_on_result(experiment, arm):
+            remarks["caveat"] = "payload_changed"
+    experiment = decide(connection, experiment, settings, decisions, experiment.due_now(now))
     if after:
         record_event(
-            connection, experiment.id, now, "changed", before=before, after=after, **caveat
+            connection, experiment.id, now, "changed", before=before, after=after, **remarks
         )
-    if caveat and (claim := experiment.result) and "payload_changed" not in claim.caveats:
+    claim = experiment.result
+    if claim and "caveat" in remarks and "payload_changed" not in claim.caveats:
         caveats = [*claim.caveats, "payload_changed"]
         decide(connection, experiment, claim.model_copy(update={"caveats": caveats}))
         record_event(connection, experiment.id, now, "closed", reason=claim.reason)
+
+
+def settings_changes(settings: ExperimentSettings, change: Limits) -> tuple[Values, Values]:
+    """The settings that differ, before and after, as an event states them."""
+    before, after = _differences(vars(settings), change.sent_settings())
+    for values in (before, after):
+        if values.get("ends_at"):
+            values["ends_at"] = as_time(values["ends_at"]).isoformat().replace("+00:00", "Z")
+    return before, after
+
+
+def _bears_on_result(experiment: ExperimentRecord, arm: AnyRow) -> bool:
+    """Once the evidence has closed it, only the winner can become another thing than was tried."""
+    claim = experiment.result
+    return arm.status != "withdrawn" and (
+        claim is None or claim.can_reopen or arm.arm_id in claim.arm_ids
+    )
 
 
 def _change_arms(

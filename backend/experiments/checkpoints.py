@@ -3,12 +3,16 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection
+import numpy as np
+from sqlalchemy import Connection, update
 
 from backend.storage.arms import arm_labels
 from backend.storage.arrays import pack
-from linbai.algorithm import Algorithm, Standing
+from backend.storage.records import Advice
+from backend.storage.tables import checkpoints
+from linbai.algorithm import Algorithm, Outlook, Recommendation, Standing
 from linbai.phase import Design
+from linbai.situation import Situation
 
 _REPORT_FIELDS = (
     "estimate",
@@ -27,21 +31,29 @@ _REPORT_FIELDS = (
 @dataclass(frozen=True)
 class Checkpoint:
     standing: Standing
-    forecast: tuple[int, int] | None
+    advice: Advice | None
+    outlook: Outlook
     columns: dict[str, Any]  # of the `checkpoints` table
 
 
-def checkpoint_of(algorithm: Algorithm[Any], state: Any, last_design: Design | None) -> Checkpoint:
+def checkpoint_of(
+    algorithm: Algorithm[Any], state: Any, situation: Situation, last_design: Design | None
+) -> Checkpoint:
     """Runs the solver, so call it outside any transaction."""
-    standing, report = algorithm.standing(state), algorithm.report(state)
-    closed = standing.closed_reason is not None
-    design = last_design if closed and last_design else algorithm.plan(state)
+    standing = algorithm.standing(state, situation)
+    if closed := standing.closed_reason is not None:
+        # A result's figures are those of the phases that it rests on.
+        state, situation = algorithm.conclude(state), Situation()
+    design = last_design if closed and last_design else algorithm.plan(state, situation)
+    report, advice = algorithm.report(state, situation), algorithm.recommend(state, situation)
+    count = algorithm.problem.arm_count
     columns = {
         "stale": False,
         "state": algorithm.dump(state),
         "design": design.to_dict(),
         "report": pack(
-            planned_share=design.shares(algorithm.problem.arm_count),
+            planned_share=design.shares(count),
+            chance_best=advice.chances if advice else np.full(count, np.nan),
             **{name: getattr(report, name) for name in _REPORT_FIELDS},
         ),
         "notices": [
@@ -49,7 +61,23 @@ def checkpoint_of(algorithm: Algorithm[Any], state: Any, last_design: Design | N
             for notice in report.notices
         ],
     }
-    return Checkpoint(standing, None if closed else algorithm.forecast(state), columns)
+    outlook = Outlook() if closed else algorithm.outlook(state, situation)
+    return Checkpoint(standing, _stored(advice) if advice else None, outlook, columns)
+
+
+def require_new_plan(connection: Connection, experiment_id: int) -> None:
+    own = checkpoints.c.experiment_id == experiment_id
+    connection.execute(update(checkpoints).where(own).values(stale=True))
+
+
+def _stored(advice: Recommendation) -> Advice:
+    return Advice(
+        arm=int(advice.arm),
+        chance_best=advice.chance_best,
+        expected_shortfall=advice.expected_shortfall,
+        shortfall_bound=None if advice.shortfall_bound is None else float(advice.shortfall_bound),
+        provisional=advice.provisional,
+    )
 
 
 def worded_notices(

@@ -5,11 +5,13 @@ from dataclasses import replace
 from sqlalchemy import Connection, or_, select, update
 
 from backend.experiments.events import announce_warnings, record_event
+from backend.experiments.standing import with_default_arm
 from backend.results.claim import CAVEATS
 from backend.results.schemas import ExperimentWarning
 from backend.results.warnings import few_rewards, findings, late_rewards
 from backend.schemas.terms import ClosedReason
 from backend.storage.arms import arm_labels
+from backend.storage.bulk import AnyRow
 from backend.storage.experiments import decide
 from backend.storage.records import Claim, ExperimentRecord
 from backend.storage.tables import events, phases, tallies
@@ -22,14 +24,16 @@ def close(
     now: float,
     winner: int | None = None,
 ) -> ExperimentRecord:
-    experiment = end_open_phase(connection, experiment, now)
+    experiment = end_open_phase(connection, experiment, now, by_hand=reason == "stopped")
     decisions, warnings = experiment.decisions, late_rewards(experiment.progress)
-    if winner is not None and not _has_rewards(connection, experiment):
-        winner, reason = None, "no_rewards"  # a broken feed makes all arms look alike
-    named = []
+    if not _has_rewards(connection, experiment):
+        decisions = replace(decisions, advice=None)
+        if winner is not None:
+            winner, reason = None, "no_rewards"  # a broken feed makes all arms look alike
+    named, advice = [], decisions.advice if winner is None else None
     if winner is not None:
-        named = list(arm_labels(connection, {(experiment.id, int(winner))}).values())
-        decisions = replace(decisions, leader=int(winner), default_arm=int(winner))
+        named = [_label(connection, experiment, winner)]
+        decisions = replace(decisions, leader=int(winner), chosen_arm=None)
         warnings += few_rewards(experiment.progress)
     claim = Claim(
         reason=reason,
@@ -40,29 +44,48 @@ def close(
         error_bound=decisions.error_bound,
         assumptions=_assumptions(experiment),
         caveats=_caveats(connection, experiment, warnings + findings(experiment, now)),
+        advice=advice,
+        advised_name=_label(connection, experiment, advice["arm"]).name if advice else None,
     )
     kept = decisions.warnings + [warning.model_dump() for warning in warnings]
-    experiment = decide(
-        connection, experiment, replace(decisions, status="closed", warnings=kept), claim
-    )
+    decisions = replace(decisions, status="closed", held_by=None, warnings=kept)
+    decisions = with_default_arm(connection, replace(experiment, result=claim), decisions, now)
+    experiment = decide(connection, experiment, decisions, claim)
     announce_warnings(connection, experiment.id, warnings, now)
     record_event(connection, experiment.id, now, "closed", reason=reason)
     return experiment
 
 
 def end_open_phase(
-    connection: Connection, experiment: ExperimentRecord, now: float
+    connection: Connection, experiment: ExperimentRecord, now: float, *, by_hand: bool
 ) -> ExperimentRecord:
-    """Cuts the phase that is issuing, if any, at the slots served."""
+    """Cuts the phase that is issuing, if any, at the slots served.
+
+    A person may have seen its rewards, so one that is cut `by_hand` cannot add to the evidence.
+    """
     progress = experiment.progress
     if progress.issued == progress.phase_stop:
         return experiment
+    this = (phases.c.experiment_id == experiment.id, phases.c.number == progress.phase)
+    plan = connection.execute(select(phases.c.plan).where(*this)).scalar_one()
     connection.execute(
         update(phases)
-        .where(phases.c.experiment_id == experiment.id, phases.c.number == progress.phase)
-        .values(stop=progress.issued, ended_at=now)
+        .where(*this)
+        .values(stop=progress.issued, ended_at=now, plan=plan | {"interrupted": by_hand})
     )
     return decide(connection, experiment, replace(progress, phase_stop=progress.issued))
+
+
+def limits_moved(connection: Connection, experiment: ExperimentRecord) -> bool:
+    """Whether the budget or the deadline was changed while the newest phase was issuing."""
+    changes = select(events.c.data["limits_moved_in_phase"].as_integer()).where(
+        events.c.experiment_id == experiment.id, events.c.type == "changed"
+    )
+    return experiment.progress.phase in connection.scalars(changes).all()
+
+
+def _label(connection: Connection, experiment: ExperimentRecord, arm: int) -> AnyRow:
+    return arm_labels(connection, {(experiment.id, int(arm))})[experiment.id, int(arm)]
 
 
 def _has_rewards(connection: Connection, experiment: ExperimentRecord) -> bool:

@@ -14,7 +14,7 @@ from backend.experiments.checkpoints import Checkpoint, checkpoint_of, worded_no
 from backend.experiments.closing import close
 from backend.experiments.events import record_event
 from backend.experiments.schemas import NewExperiment
-from backend.experiments.standing import store_standing
+from backend.experiments.standing import store_standing, with_default_arm
 from backend.results.experiments import get_experiment
 from backend.results.least_squares import moments_of
 from backend.results.schemas import Experiment
@@ -29,6 +29,7 @@ from backend.storage.records import ExperimentSettings
 from linbai.encoding import Encoded, encode
 from linbai.errors import InputError
 from linbai.problem import METHOD_VERSION
+from linbai.situation import Situation
 
 _ATTEMPTS = 3
 
@@ -88,7 +89,8 @@ def _prepare(new: NewExperiment, now: float) -> _Prepared:
         settings = replace(settings, model=cast(ModelName, algorithm.problem.resolved_model))
     if new.algorithm == "xy-adaptive-2014":
         settings = replace(settings, alpha=algorithm.problem.alpha)
-    checkpoint = checkpoint_of(algorithm, algorithm.start(), None)
+    situation = Situation(budget=new.max_suggestions, may_close=new.min_duration_seconds is None)
+    checkpoint = checkpoint_of(algorithm, algorithm.start(), situation, None)
     return _Prepared(settings, encoded, int(algorithm.dimension), checkpoint)
 
 
@@ -103,6 +105,8 @@ def _settings(new: NewExperiment, now: float) -> ExperimentSettings:
         raise Invalid("applies only to xy-adaptive-2014", "alpha")
     if new.ends_at is not None and new.ends_at.timestamp() <= now:
         raise Invalid("is in the past", "ends_at")
+    if new.ends_at and now + (new.min_duration_seconds or 0) > new.ends_at.timestamp():
+        raise Invalid("runs past ends_at, so no winner could be named", "min_duration_seconds")
     reward = new.reward.completed()
     return ExperimentSettings(
         name=new.name,
@@ -127,6 +131,10 @@ def _settings(new: NewExperiment, now: float) -> ExperimentSettings:
         seed=secrets.randbits(32) if new.seed is None else new.seed,
         max_suggestions=new.max_suggestions,
         ends_at=None if new.ends_at is None else new.ends_at.timestamp(),
+        goal=new.goal,
+        min_duration_seconds=new.min_duration_seconds,
+        control_share=new.control_share,
+        serve_after=new.serve_after or ("recommendation" if new.goal == "earn" else "control"),
         arms_total=len(new.arms),
     )
 
@@ -179,7 +187,8 @@ def _insert(connection: Connection, new: NewExperiment, prepared: _Prepared, now
     experiment = find(connection, experiment_id)
     decisions = store_standing(connection, experiment, standing)
     warnings = worded_notices(connection, experiment_id, checkpoint.columns["notices"])
-    experiment = decide(connection, experiment, replace(decisions, warnings=warnings))
+    decisions = with_default_arm(connection, experiment, replace(decisions, warnings=warnings), now)
+    experiment = decide(connection, experiment, decisions)
     record_event(connection, experiment_id, now, "created")
     if standing.closed_reason:
         close(connection, experiment, standing.closed_reason, now, standing.winner)

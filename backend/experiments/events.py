@@ -15,9 +15,13 @@ def record_event(
 ) -> None:
     """Call it in the transaction that makes the change, after the change."""
     if kind == "closed":
-        result = {"winner", "certified", "condition", "result"}
+        result = {"winner", "certified", "condition", "result", "recommendation"}
         data |= describe(connection, experiment_id, now).model_dump(mode="json", include=result)
         enqueue(connection, experiment_id, now, "experiment.closed", {})
+    elif kind == "reopened":
+        enqueue(
+            connection, experiment_id, now, "experiment.reopened", {"supersedes": data["reason"]}
+        )
     elif kind == "warning":
         enqueue(connection, experiment_id, now, "experiment.warning", data)
     connection.execute(

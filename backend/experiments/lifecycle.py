@@ -2,9 +2,12 @@
 
 from dataclasses import replace
 
+from sqlalchemy import Connection
+
 from backend.errors import Conflict
 from backend.experiments.closing import close
 from backend.experiments.events import record_event
+from backend.experiments.standing import with_default_arm
 from backend.results.experiments import get_experiment
 from backend.results.schemas import Experiment
 from backend.schemas.terms import Status
@@ -30,15 +33,25 @@ def stop(service: Service, reference: str, serve_arm_id: str | None = None) -> E
         if not again:
             require_open(experiment, "stopped")
         if serve_arm_id is not None:
-            arm = find_arm(connection, experiment.id, serve_arm_id, "serve_arm_id")
-            if arm.status == "withdrawn":
-                raise Conflict(f"{serve_arm_id!r} is withdrawn", "serve_arm_id")
-            experiment = decide(
-                connection, experiment, replace(experiment.decisions, default_arm=arm.position)
-            )
+            chosen = choose_arm(connection, experiment, serve_arm_id, "serve_arm_id")
+            decisions = replace(experiment.decisions, chosen_arm=chosen)
+            decisions = with_default_arm(connection, experiment, decisions, service.clock())
+            experiment = decide(connection, experiment, decisions)
         if not again:
             close(connection, experiment, "stopped", service.clock())
     return get_experiment(service, experiment.id)
+
+
+def choose_arm(
+    connection: Connection, experiment: ExperimentRecord, arm_id: str | None, field: str
+) -> int | None:
+    """The position of an arm that a person wants served."""
+    if arm_id is None:
+        return None
+    arm = find_arm(connection, experiment.id, arm_id, field)
+    if arm.status == "withdrawn":
+        raise Conflict(f"{arm_id!r} is withdrawn", field)
+    return int(arm.position)
 
 
 def _switch(service: Service, reference: str, status: Status, event: str) -> Experiment:

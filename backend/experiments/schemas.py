@@ -23,7 +23,14 @@ from backend.schemas.base import (
     Payload,
     Time,
 )
-from backend.schemas.terms import AlgorithmName, ModelName, RewardSettings
+from backend.schemas.terms import (
+    MAX_WINDOW_SECONDS,
+    AlgorithmName,
+    Goal,
+    ModelName,
+    RewardSettings,
+    ServeAfter,
+)
 from linbai.limits import MAX_ARMS
 
 Slug = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=100)]
@@ -84,6 +91,16 @@ class NewExperiment(Input):
     control_arm_id: Id | None = None
     max_suggestions: Count | None = None
     ends_at: Time | None = None
+    goal: Goal = Field(default="prove", description="Prove a winner soon, or earn while learning")
+    min_duration_seconds: Annotated[Number, Field(gt=0, le=MAX_WINDOW_SECONDS)] | None = Field(
+        default=None, description="No certified close before this, from the first suggestion"
+    )
+    control_share: Annotated[Number, Field(gt=0, lt=1)] | None = Field(
+        default=None, description="The least share of counted traffic that the control keeps"
+    )
+    serve_after: ServeAfter | None = Field(
+        default=None, description="With no winner: control under prove, recommendation under earn"
+    )
     seed: Annotated[int, Field(strict=True, ge=0, le=MAX_INTEGER)] | None = None
 
 
@@ -103,18 +120,35 @@ FIXED_SETTINGS = (
     "alpha",
     "sticky",
     "control_arm_id",
+    "goal",
+    "min_duration_seconds",
+    "control_share",
     "seed",
 )
 
 
-class ExperimentChange(Input):
+class Limits(Input):
+    """Only those sent change, and null removes one."""
+
+    max_suggestions: Count | None = None
+    ends_at: Time | None = None
+
+    def sent_settings(self) -> dict[str, Any]:
+        """As they are stored."""
+        sent = self.model_dump(exclude_unset=True, exclude={"arms", "default_arm_id"})
+        return sent | ({"ends_at": self.ends_at.timestamp()} if self.ends_at else {})
+
+
+class ExperimentChange(Limits):
     """Only the fields sent change. Statistical settings are fixed: sending one is a 409."""
 
     name: Label | None = None
     slug: Slug | None = None
     arms: list[ArmChange] = Field(default=[], max_length=MAX_ARMS, fail_fast=True)
-    max_suggestions: Count | None = None
-    ends_at: Time | None = None
+    serve_after: ServeAfter | None = None
+    default_arm_id: Id | None = Field(
+        default=None, description="What uncounted suggestions show; null leaves it to LinBAI"
+    )
 
     @model_validator(mode="before")
     @classmethod

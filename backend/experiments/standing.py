@@ -1,4 +1,4 @@
-"""Stores where an experiment stands: who leads, and who is left."""
+"""Stores where an experiment stands: who leads, who is left, and who is served."""
 
 from dataclasses import replace
 
@@ -6,19 +6,29 @@ import numpy as np
 from sqlalchemy import Connection
 
 from backend.storage import bulk
-from backend.storage.arms import read_statuses
+from backend.storage.arms import read_statuses, read_withdrawn
 from backend.storage.records import Decisions, ExperimentRecord
 from backend.storage.tables import arms
 from linbai.algorithm import Standing
-from linbai.arrays import BoolArray
 
 
-def default_arm(control: int | None, leader: int | None, withdrawn: BoolArray) -> int:
-    """The control, else the leader, else the first arm; never a withdrawn one."""
-    for arm in (control, leader):
-        if arm is not None and not withdrawn[arm]:
-            return int(arm)
-    return int(np.argmin(withdrawn))
+def with_default_arm(
+    connection: Connection, experiment: ExperimentRecord, decisions: Decisions, now: float
+) -> Decisions:
+    """Sets what an uncounted suggestion shows. It is never a withdrawn arm, nor is the advice."""
+    settings, claim = experiment.settings, experiment.result
+    withdrawn = read_withdrawn(connection, experiment.id) if decisions.arms_withdrawn else set()
+    if decisions.advice and decisions.advice["arm"] in withdrawn:
+        decisions = replace(decisions, advice=None)
+    wanted = [decisions.chosen_arm, decisions.leader if claim and claim.arm_ids else None]
+    ended = decisions.status == "closed" or experiment.limit_reached(now)
+    if ended and decisions.advice and settings.method_version > 1:
+        if settings.serve_after == "control":
+            wanted.append(settings.control)
+        wanted.append(decisions.advice["arm"])
+    wanted += [settings.control, decisions.leader, *range(len(withdrawn) + 1)]
+    served = next(arm for arm in wanted if arm is not None and arm not in withdrawn)
+    return replace(decisions, default_arm=served)
 
 
 def store_standing(
@@ -30,11 +40,10 @@ def store_standing(
     after = np.where(withdrawn, "withdrawn", np.where(standing.active, "active", "eliminated"))
     changed = [(str(after[i]), experiment.id, int(i)) for i in np.flatnonzero(after != before)]
     bulk.assign(connection, arms, ("status",), ("experiment_id", "position"), changed)
-    leader = None if standing.leader is None else int(standing.leader)
     return replace(
         experiment.decisions,
-        leader=leader,
-        default_arm=default_arm(experiment.settings.control, leader, withdrawn),
+        leader=None if standing.leader is None else int(standing.leader),
+        held_by=standing.held_by,
         model_in_use=standing.model_in_use,
         arms_active=int(np.sum(after == "active")),
         arms_withdrawn=int(withdrawn.sum()),

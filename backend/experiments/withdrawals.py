@@ -10,16 +10,17 @@ from sqlalchemy import Connection, select, update
 from backend.errors import Conflict
 from backend.experiments.closing import close, end_open_phase
 from backend.experiments.events import record_event
-from backend.experiments.standing import default_arm, store_standing
+from backend.experiments.standing import store_standing, with_default_arm
+from backend.experiments.unsettled import read_unsettled
 from backend.results.arms import read_report
 from backend.results.experiments import get_experiment
 from backend.results.schemas import Experiment
 from backend.service import Service
 from backend.storage.arms import find_arm, read_statuses
 from backend.storage.experiments import decide, find
-from backend.storage.records import Decisions, ExperimentRecord
+from backend.storage.records import ExperimentRecord
 from backend.storage.tables import arms, checkpoints
-from linbai.algorithm import Algorithm, Standing
+from linbai.algorithm import Algorithm
 from linbai.arrays import BoolArray
 from linbai.phase import Design
 
@@ -60,57 +61,73 @@ def _withdraw(
     if claim := experiment.result:
         active = int(np.sum((statuses == "active") & ~withdrawn))
         decisions = replace(
-            _after_close(connection, experiment, position, withdrawn), arms_active=active
+            experiment.decisions,
+            leader=_leader_after_close(connection, experiment, withdrawn),
+            arms_active=active,
+            arms_withdrawn=int(withdrawn.sum()),
         )
-        experiment = decide(connection, experiment, decisions)
-        event()
+        named = arm_id in claim.arm_ids or (claim.advice and claim.advice["arm"] == position)
         if arm_id in claim.arm_ids:
-            taken_back = {"reason": "withdrawn", "arm_ids": [], "arm_names": []}
-            decide(connection, experiment, claim.model_copy(update=taken_back))
-            record_event(connection, experiment.id, now, "closed", reason="withdrawn")
+            claim = claim.model_copy(update={"reason": "withdrawn", "arm_ids": [], "arm_names": []})
+        elif named:
+            claim = claim.model_copy(update={"advice": None, "advised_name": None})
+        # The evidence stays as it was. Only what is named and served can change.
+        served = with_default_arm(connection, replace(experiment, result=claim), decisions, now)
+        if position != decisions.default_arm:
+            served = replace(served, default_arm=decisions.default_arm)
+        decide(connection, experiment, served, claim)
+        event()
+        if named:
+            record_event(connection, experiment.id, now, "closed", reason=claim.reason)
         return
-    experiment = end_open_phase(connection, experiment, now)
-    next_phase = experiment.progress.phase + 1
-    standing = _withdraw_from_state(connection, experiment, algorithm, position, withdrawn)
-    decisions = store_standing(connection, experiment, standing)
-    experiment = decide(connection, experiment, decisions, experiment.due_now(now))
-    # With what `linbai verify` needs to repeat this at the same point.
-    event(settled_phases=decisions.settled_phases, next_phase=next_phase)
-    if standing.closed_reason:
-        close(connection, experiment, standing.closed_reason, now, standing.winner)
+    experiment = end_open_phase(connection, experiment, now, by_hand=True)
+    event(**replay_point(experiment))
+    withdraw_from_evidence(connection, experiment, algorithm, [position], now)
 
 
-def _withdraw_from_state(
+def replay_point(experiment: ExperimentRecord) -> dict[str, int]:
+    """What `linbai verify` needs to repeat a withdrawal at the same point."""
+    settled, newest = experiment.decisions.settled_phases, experiment.progress.phase
+    return {"settled_phases": settled, "next_phase": newest + 1}
+
+
+def withdraw_from_evidence(
     connection: Connection,
     experiment: ExperimentRecord,
     algorithm: Algorithm[Any],
-    position: int,
-    withdrawn: BoolArray,
-) -> Standing:
+    positions: list[int],
+    now: float,
+) -> None:
+    """For an open experiment, and arms that are already marked as withdrawn. It may close."""
     own = checkpoints.c.experiment_id == experiment.id
     stored = connection.execute(select(checkpoints.c.state, checkpoints.c.design).where(own)).one()
-    state = algorithm.withdraw(
-        algorithm.load(stored.state), position, experiment.progress.phase + 1
-    )
+    state = algorithm.load(stored.state)
+    for position in positions:
+        state = algorithm.withdraw(state, position, experiment.progress.phase + 1)
+    standing = algorithm.standing(state, read_unsettled(connection, experiment, now).situation())
+    if standing.closed_reason:
+        state = algorithm.conclude(state)
+    withdrawn = np.array(read_statuses(connection, experiment.id)) == "withdrawn"
     design = Design.from_dict(stored.design).without(withdrawn)
     connection.execute(
         update(checkpoints)
         .where(own)
         .values(state=algorithm.dump(state), design=design.to_dict(), stale=True)
     )
-    return algorithm.standing(state)
+    decisions = store_standing(connection, experiment, standing)
+    if standing.closed_reason:
+        decisions = replace(decisions, advice=None)  # the next step gives it anew
+    decisions = with_default_arm(connection, experiment, decisions, now)
+    experiment = decide(connection, experiment, decisions, experiment.due_now(now))
+    if standing.closed_reason:
+        close(connection, experiment, standing.closed_reason, now, standing.winner)
 
 
-def _after_close(
-    connection: Connection, experiment: ExperimentRecord, position: int, withdrawn: BoolArray
-) -> Decisions:
-    """The evidence stays as it was. Only what is named and served can change."""
-    leader, served = experiment.decisions.leader, experiment.decisions.default_arm
-    if position == leader:
-        estimates = np.where(withdrawn, np.nan, read_report(connection, experiment.id)["estimate"])
-        leader = None if np.isnan(estimates).all() else int(np.nanargmax(estimates))
-    if position == served:
-        served = default_arm(experiment.settings.control, leader, withdrawn)
-    return replace(
-        experiment.decisions, leader=leader, default_arm=served, arms_withdrawn=int(withdrawn.sum())
-    )
+def _leader_after_close(
+    connection: Connection, experiment: ExperimentRecord, withdrawn: BoolArray
+) -> int | None:
+    leader = experiment.decisions.leader
+    if leader is None or not withdrawn[leader]:
+        return leader
+    estimates = np.where(withdrawn, np.nan, read_report(connection, experiment.id)["estimate"])
+    return None if np.isnan(estimates).all() else int(np.nanargmax(estimates))

@@ -2,7 +2,8 @@
 
 from sqlalchemy import Connection, bindparam, func, select, text
 
-from backend.experiments.closing import end_open_phase
+from backend.experiments.checkpoints import require_new_plan
+from backend.experiments.closing import end_open_phase, limits_moved
 from backend.service import Service
 from backend.storage.experiments import decide, find
 from backend.storage.records import ExperimentRecord
@@ -41,7 +42,10 @@ def end_overdue(service: Service, experiment_id: int) -> None:
     with service.database.write() as connection:
         experiment, now = find(connection, experiment_id, lock=True), service.clock()
         if must_cut_phase(experiment, now):
-            decide(connection, end_open_phase(connection, experiment, now), experiment.due_now(now))
+            by_hand = limits_moved(connection, experiment)
+            experiment = end_open_phase(connection, experiment, now, by_hand=by_hand)
+            require_new_plan(connection, experiment.id)
+            decide(connection, experiment, experiment.due_now(now))
 
 
 def _expire_piece(service: Service, experiment_id: int) -> int:

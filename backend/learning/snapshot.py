@@ -1,45 +1,45 @@
 """What a step reads, in one consistent view."""
 
 from dataclasses import dataclass
-from itertools import takewhile
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, and_, bindparam, select
 
+from backend.experiments.unsettled import Unsettled, read_phase, read_unsettled
 from backend.results.forecast import PACE_PHASES
 from backend.service import Service
 from backend.storage.arms import ArmCounts, read_arm_counts
-from backend.storage.bulk import AnyRow
 from backend.storage.methods import Method
-from backend.storage.records import ExperimentRecord
+from backend.storage.records import ExperimentRecord, Progress
 from backend.storage.tables import checkpoints, phases
-from backend.storage.tallies import read_tallies
-from linbai.phase import Phase
-from linbai.tally import Tally
 
-_MAX_PHASES = 50  # settled in one step, which bounds its memory after a long outage
+# Between settlements, a plan and its figures stand until a count has grown by this share.
+_NEWS = 0.02
 
-_NOTICES = select(checkpoints.c.stale, checkpoints.c.notices).where(
-    checkpoints.c.experiment_id == bindparam("experiment")
+_OWN = checkpoints.c.experiment_id == bindparam("experiment")
+_NEXT_PHASE = and_(
+    phases.c.experiment_id == checkpoints.c.experiment_id, phases.c.number == bindparam("next")
 )
-_UNSETTLED = (
-    select(phases.c.start, phases.c.stop, phases.c.resolved)
-    .where(
-        phases.c.experiment_id == bindparam("experiment"), phases.c.number > bindparam("settled")
+_SUMMARY = (
+    select(
+        checkpoints.c.stale,
+        checkpoints.c.basis,
+        checkpoints.c.notices,
+        (phases.c.resolved == phases.c.stop - phases.c.start).label("can_settle"),
     )
-    .order_by(phases.c.number)
-    .limit(_MAX_PHASES)
+    .outerjoin(phases, _NEXT_PHASE)
+    .where(_OWN)
 )
+_STATE = select(checkpoints.c.state, checkpoints.c.design).where(_OWN)
 
 
 @dataclass(frozen=True)
 class Backlog:
-    """The complete phases that are next in order, and the state that they apply to."""
+    """The unsettled phases, and the state that they apply to."""
 
     state: bytes
     design: dict[str, Any]
-    phases: list[tuple[Phase, Tally]]
-    settled_suggestions: int  # once these have settled
+    unsettled: Unsettled
     pace_since: tuple[float, int]
 
 
@@ -51,60 +51,40 @@ class Snapshot:
     counts: ArmCounts
     notices: list[dict[str, Any]]
     backlog: Backlog | None  # None where the algorithm has nothing to do
-    more_phases: bool
 
 
 def take_snapshot(
     service: Service, connection: Connection, experiment: ExperimentRecord, now: float
 ) -> Snapshot:
-    stale, notices = connection.execute(_NOTICES, {"experiment": experiment.id}).one()
-    complete = (
-        [] if experiment.decisions.status == "closed" else _complete_phases(connection, experiment)
+    wanted = {"experiment": experiment.id, "next": experiment.decisions.settled_phases + 1}
+    stored = connection.execute(_SUMMARY, wanted).one()
+    has_news = experiment.result is None and (
+        stored.can_settle
+        or any(
+            count > (1 + _NEWS) * before
+            for count, before in zip(basis_of(experiment.progress), stored.basis, strict=True)
+        )
     )
     return Snapshot(
         taken_at=now,
         experiment=experiment,
         method=service.methods.get(connection, experiment),
         counts=read_arm_counts(connection, experiment),
-        notices=notices,
-        backlog=_backlog(connection, experiment, len(complete)) if complete or stale else None,
-        more_phases=len(complete) == _MAX_PHASES,
+        notices=stored.notices,
+        backlog=_backlog(connection, experiment, now) if has_news or stored.stale else None,
     )
 
 
-def _complete_phases(connection: Connection, experiment: ExperimentRecord) -> list[AnyRow]:
-    after = {"experiment": experiment.id, "settled": experiment.decisions.settled_phases}
-    unsettled = connection.execute(_UNSETTLED, after).all()
-    return list(takewhile(lambda phase: phase.resolved == phase.stop - phase.start, unsettled))
+def basis_of(progress: Progress) -> list[int]:
+    return [progress.issued, progress.rewarded, progress.expired]
 
 
-def _backlog(connection: Connection, experiment: ExperimentRecord, complete: int) -> Backlog:
-    first, last = (
-        experiment.decisions.settled_phases + 1,
-        experiment.decisions.settled_phases + complete,
-    )
-    own = phases.c.experiment_id == experiment.id
-    plans = connection.scalars(
-        select(phases.c.plan)
-        .where(own, phases.c.number.between(first, last))
-        .order_by(phases.c.number)
-    ).all()
-    tallies = read_tallies(connection, experiment.id, first, last).values()
-    state, design = connection.execute(
-        select(checkpoints.c.state, checkpoints.c.design).where(
-            checkpoints.c.experiment_id == experiment.id
-        )
-    ).one()
-    settled = connection.scalar(select(phases.c.stop).where(own, phases.c.number == last))
-    pace = connection.execute(
-        select(phases.c.opened_at, phases.c.start).where(
-            own, phases.c.number == max(1, experiment.progress.phase - PACE_PHASES)
-        )
-    ).first()
+def _backlog(connection: Connection, experiment: ExperimentRecord, now: float) -> Backlog:
+    state, design = connection.execute(_STATE, {"experiment": experiment.id}).one()
+    pace = read_phase(connection, experiment.id, max(1, experiment.progress.phase - PACE_PHASES))
     return Backlog(
         state=state,
         design=design,
-        phases=[(Phase.from_dict(plan), tally) for plan, tally in zip(plans, tallies, strict=True)],
-        settled_suggestions=settled or 0,
+        unsettled=read_unsettled(connection, experiment, now),
         pace_since=(pace.opened_at, pace.start) if pace else (experiment.created_at, 0),
     )

@@ -7,9 +7,9 @@ from sqlalchemy import Connection, bindparam, update
 from backend.experiments.checkpoints import worded_notices
 from backend.experiments.closing import close
 from backend.experiments.events import announce_warnings, record_event
-from backend.experiments.standing import store_standing
+from backend.experiments.standing import store_standing, with_default_arm
 from backend.learning.expiry import must_cut_phase, next_expiry
-from backend.learning.snapshot import Snapshot
+from backend.learning.snapshot import Snapshot, basis_of
 from backend.learning.update import Update
 from backend.results.forecast import stored_forecast
 from backend.results.warnings import findings, uneven_response
@@ -78,15 +78,28 @@ def _store_settlements(
             .values(settled_at=now, **settlement)
         )
     own = tables.checkpoints.c.experiment_id == experiment.id
-    connection.execute(update(tables.checkpoints).where(own), checkpoint.columns)
-    if experiment.result is not None:
-        return experiment.decisions  # they stand: only the report was stale
-    forecast = stored_forecast(
-        snapshot.experiment, checkpoint.forecast, backlog.settled_suggestions, backlog.pace_since
+    basis = {"basis": basis_of(snapshot.experiment.progress)}
+    connection.execute(update(tables.checkpoints).where(own), checkpoint.columns | basis)
+    advice = checkpoint.advice if snapshot.experiment.progress.rewarded else None
+    if claim := experiment.result:
+        # Its decisions stand. One that closed before there were recommendations is given one.
+        if experiment.decisions.advice or claim.reason == "no_rewards":
+            return experiment.decisions
+        advised = replace(experiment.decisions, advice=advice)
+        served = experiment.decisions.default_arm
+        return replace(with_default_arm(connection, experiment, advised, now), default_arm=served)
+    decisions = replace(
+        store_standing(connection, experiment, checkpoint.standing),
+        advice=advice,
+        settled_phases=experiment.decisions.settled_phases + len(new.settlements),
+        forecast=stored_forecast(
+            snapshot.experiment,
+            checkpoint.outlook,
+            backlog.pace_since,
+            backlog.unsettled.started_at,
+        ),
     )
-    decisions = store_standing(connection, experiment, checkpoint.standing)
-    settled = decisions.settled_phases + len(new.settlements)
-    return replace(decisions, settled_phases=settled, forecast=forecast)
+    return with_default_arm(connection, experiment, decisions, now)
 
 
 def _warnings(connection: Connection, snapshot: Snapshot, new: Update) -> list[dict[str, str]]:
@@ -104,7 +117,7 @@ def _next_due(
     seen, taken_at, is_open = snapshot.experiment, snapshot.taken_at, experiment.result is None
     missed_traffic = experiment.progress.resolved > seen.progress.resolved
     to_cut = must_cut_phase(experiment, taken_at)
-    if missed_traffic or (is_open and (snapshot.more_phases or to_cut)):
+    if missed_traffic or (is_open and to_cut):
         return taken_at
     times = [next_expiry(connection, experiment.id)]
     if (

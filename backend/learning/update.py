@@ -9,6 +9,7 @@ from backend.experiments.checkpoints import Checkpoint, checkpoint_of
 from backend.learning.snapshot import Snapshot
 from backend.results.least_squares import Moments, moments_of
 from linbai.phase import Design
+from linbai.situation import Situation
 
 
 @dataclass(frozen=True)
@@ -26,15 +27,16 @@ def compute_update(snapshot: Snapshot) -> Update:
     if backlog is None:
         return Update(moments, [], None)
 
-    algorithm = snapshot.method.algorithm
-    state = algorithm.load(backlog.state)
-    standing = algorithm.standing(state)
-    settlements = []
-    for phase, tally in backlog.phases:
-        if standing.closed_reason:
-            break
-        before = standing.active
-        state = algorithm.settle(state, phase, tally)
+    algorithm, unsettled, claim = snapshot.method.algorithm, backlog.unsettled, experiment.result
+    state, design = algorithm.load(backlog.state), Design.from_dict(backlog.design)
+    if claim:  # only its report is stale
+        situation = Situation(may_close=not claim.can_reopen)
+        return Update(moments, [], checkpoint_of(algorithm, state, situation, design))
+
+    standing, settlements = algorithm.standing(state), []
+    for each in unsettled.phases[: unsettled.complete]:
+        phase, before = each.phase, standing.active
+        state = algorithm.settle(state, phase, each.tally)
         standing = algorithm.standing(state)
         settlements.append(
             {
@@ -46,5 +48,5 @@ def compute_update(snapshot: Snapshot) -> Update:
                 "restored": np.flatnonzero(~before & standing.active).tolist(),
             }
         )
-    checkpoint = checkpoint_of(algorithm, state, Design.from_dict(backlog.design))
+    checkpoint = checkpoint_of(algorithm, state, unsettled.situation(unsettled.complete), design)
     return Update(moments, settlements, checkpoint)

@@ -157,7 +157,9 @@ class _Audit:
         experiment, events = self._experiment, tables.events.c
         withdrawals = self._connection.scalars(
             select(events.data)
-            .where(events.experiment_id == experiment.id, events.type == "withdrawn")
+            .where(
+                events.experiment_id == experiment.id, events.type.in_(("withdrawn", "reopened"))
+            )
             .order_by(events.id)
         ).all()
         state = algorithm.start()
@@ -166,17 +168,22 @@ class _Audit:
                 row, before = phases[settled - 1], algorithm.standing(state).active
                 state = algorithm.settle(state, Phase.from_dict(row.plan), tallies[settled - 1])
                 eliminated = np.flatnonzero(before & ~algorithm.standing(state).active).tolist()
-                self._expect(eliminated == row.eliminated, f"phase {settled}: the eliminations")
+                self._expect(eliminated == row.eliminated, f"phase {settled}: the discards")
             for event in withdrawals:
                 if event.get("settled_phases") == settled:
-                    state = algorithm.withdraw(state, event["position"], event["next_phase"])
+                    for arm in event["positions"] if "positions" in event else [event["position"]]:
+                        state = algorithm.withdraw(state, arm, event["next_phase"])
 
+        # The evidence may have allowed a close that was held back.
+        claim = experiment.result
+        concluded = claim is not None and not claim.can_reopen
+        state = algorithm.conclude(state) if concluded else state
         standing = algorithm.standing(state)
         statuses = np.array(read_statuses(self._connection, experiment.id))
         withdrawn = statuses == "withdrawn"
         active = standing.active & ~withdrawn
         self._expect(np.array_equal(active, statuses == "active"), "the active arms")
-        winner, claim = standing.winner, experiment.result
+        winner = standing.winner if concluded else None
         if winner is None or withdrawn[winner] or (claim and claim.reason == "no_rewards"):
             winners = []
         else:
@@ -192,7 +199,11 @@ class _Audit:
         own = select(columns.state).where(columns.experiment_id == self._experiment.id)
         try:
             stored = algorithm.dump(algorithm.load(self._connection.execute(own).scalar_one()))
-            differing = ", ".join(archive.differences(stored, algorithm.dump(replayed)))
+            names = archive.differences(stored, algorithm.dump(replayed))
+            if self._experiment.settings.method_version == 1:
+                # These decide nothing there, and a state that was upgraded began them empty.
+                names = [name for name in names if not name.startswith(("ledger.", "trend."))]
+            differing = ", ".join(names)
         except (ValueError, TypeError) as error:
             differing = str(error)
         self._expect(not differing, f"the algorithm's state: {differing}")

@@ -43,12 +43,12 @@ def describe_arms(
 
 def _describe(experiment: ExperimentRecord, report: dict[str, FloatArray], row: AnyRow) -> Arm:
     def known(name: str) -> float | None:
-        value = float(report[name][row.position])
+        value = float(report[name][row.position]) if name in report else math.nan
         return value if math.isfinite(value) else None
 
     level = float(report["level"])
     low, high, lift_low, lift_high = map(known, ("low", "high", "lift_low", "lift_high"))
-    resolved = row.rewarded + row.expired
+    so_far = experiment.settings.observations(row.rewarded, row.served - row.rewarded)
     observations = experiment.settings.observations(row.rewarded, row.expired)
     serving = experiment.decisions.status != "closed" and row.status != "withdrawn"
     return Arm(
@@ -58,13 +58,15 @@ def _describe(experiment: ExperimentRecord, report: dict[str, FloatArray], row: 
         status=row.status,
         served=row.served,
         observations=observations,
-        response_rate=row.rewarded / resolved if resolved else None,
+        response_rate=row.rewarded / row.served if row.served else None,
         estimate=known("estimate"),
         interval=None if low is None or high is None else Interval(low=low, high=high, level=level),
         lift=None
         if lift_low is None or lift_high is None
         else Lift(estimate=known("lift"), low=lift_low, high=lift_high, level=level),
-        observed_mean=row.total / observations if observations else None,
+        observed_mean=row.total / so_far if so_far else None,
+        provisional=row.served > row.rewarded + row.expired,
+        chance_best=known("chance_best") if experiment.decisions.advice else None,
         predicted=known("predicted"),
         evidence=known("evidence"),
         progress=known("progress"),

@@ -1,9 +1,9 @@
 """The words of a stored claim. Every surface shows these, and none words a result itself."""
 
-from backend.results.numbers import confidence, number, tolerance
+from backend.results.numbers import chance, confidence, number, rounded_up, tolerance
 from backend.results.schemas import Remark, Result
 from backend.schemas.base import as_time
-from backend.storage.records import Claim, ExperimentSettings
+from backend.storage.records import Advice, Claim, ExperimentSettings
 
 WHY_UNCERTIFIED = {
     "budget": "it reached its budget of suggestions",
@@ -11,6 +11,11 @@ WHY_UNCERTIFIED = {
     "stopped": "it was stopped",
     "withdrawn": "a withdrawal ended it",
     "no_rewards": "not one reward was counted, or every one was 0",
+}
+HELD = {
+    "min_duration": "There is enough evidence for now, but the minimum duration is not over.",
+    "whole_period": "The close is held: another arm has done better over the whole period.",
+    "open_phases": "The close is held: the latest rewards speak against the leader.",
 }
 LINEAR_CONDITION = "This result holds only if rewards are linear in the arms' features."
 _ASSUMPTIONS = {
@@ -83,12 +88,27 @@ def best(epsilon: float, reward_type: str) -> str:
     return f"within {within} of the best" if epsilon else "the best"
 
 
+def word_advice(advice: Advice, name: str, error_bound: float, settings: ExperimentSettings) -> str:
+    """A clause that cannot be taken for a certified win."""
+    words = f"{name} is recommended but not proven, with a chance of "
+    words += f"{chance(advice['chance_best'])} of being the best"
+    if (bound := advice["shortfall_bound"]) is None:
+        return words
+    linear = ", if rewards are linear in the features" if settings.model == "linear" else ""
+    most = tolerance(rounded_up(bound), is_rate=settings.reward_type == "binary")
+    return f"{words} and at most {most} below it ({confidence(error_bound)} confidence{linear})"
+
+
 def _summary(claim: Claim, settings: ExperimentSettings) -> str:
+    doubts = "; ".join(CAVEATS[code][0] for code in claim.caveats)
     if not claim.arm_ids:
-        return f"Closed with no winner: {WHY_UNCERTIFIED[claim.reason]}."
+        closed = f"Closed with no winner: {WHY_UNCERTIFIED[claim.reason]}"
+        if claim.advice is None:
+            return f"{closed}."
+        advice = word_advice(claim.advice, claim.advised_name or "", claim.error_bound, settings)
+        return f"{closed}; {advice}{f', though {doubts}' if doubts else ''}."
     name = claim.arm_names[0]
-    if claim.caveats:
-        doubts = "; ".join(CAVEATS[code][0] for code in claim.caveats)
+    if doubts:
         return f"{name} came out ahead, but the result is in doubt: {doubts}."
     rank = best(settings.epsilon, settings.reward_type)
     if claim.reason == "identical_features" and not settings.epsilon:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, or_, select
 
-from backend.results.claim import condition_of, word_result
-from backend.results.forecast import current_forecast
-from backend.results.schemas import Counts, Experiment, ExperimentQuery, WaitingOn
+from backend.results.claim import condition_of, word_advice, word_result
+from backend.results.forecast import current_ending, current_forecast
+from backend.results.schemas import Counts, Experiment, ExperimentQuery, Recommendation, WaitingOn
 from backend.results.warnings import current_warnings
 from backend.schemas.base import Page, as_time, optional_time
 from backend.schemas.terms import RewardSettings
@@ -50,7 +50,12 @@ def _describe_all(
     named = {
         (row.id, arm)
         for row in rows
-        for arm in (row.decisions.leader, row.settings.control, row.decisions.default_arm)
+        for arm in (
+            row.decisions.leader,
+            row.settings.control,
+            row.decisions.default_arm,
+            row.decisions.advice["arm"] if row.decisions.advice else None,
+        )
         if arm is not None
     }
     labels = arm_labels(connection, named)
@@ -80,6 +85,7 @@ def _describe(
 
     settings, decisions, progress = row.settings, row.decisions, row.progress
     result = word_result(row.result, settings) if row.result else None
+    leader = decisions.leader if progress.rewarded else None
     return Experiment(
         id=row.public_id,
         slug=settings.slug,
@@ -103,13 +109,20 @@ def _describe(
         control_arm_id=arm_id(settings.control),
         max_suggestions=settings.max_suggestions,
         ends_at=optional_time(settings.ends_at),
+        goal=settings.goal,
+        min_duration_seconds=settings.min_duration_seconds,
+        control_share=settings.control_share,
+        serve_after=settings.serve_after,
         seed=settings.seed,
         created_at=as_time(row.created_at),
         status=decisions.status,
-        leader=arm_id(decisions.leader),
-        leader_name=None if decisions.leader is None else labels[row.id, decisions.leader].name,
+        leader=arm_id(leader),
+        leader_name=None if leader is None else labels[row.id, leader].name,
         winner=result.arm_ids[0] if result and result.certified else None,
         default_arm_id=labels[row.id, decisions.default_arm].arm_id,
+        recommendation=_recommendation(row, labels),
+        held_by=decisions.held_by,
+        ending=current_ending(row, now),
         result=result,
         closed_reason=result.reason if result else None,
         closed_at=result.closed_at if result else None,
@@ -139,4 +152,25 @@ def _describe(
         ),
         forecast=current_forecast(row, now),
         warnings=current_warnings(row, now),
+    )
+
+
+def _recommendation(
+    row: ExperimentRecord, labels: dict[tuple[int, int], AnyRow]
+) -> Recommendation | None:
+    if (advice := row.decisions.advice) is None:
+        return None
+    arm = labels[row.id, advice["arm"]]
+    if row.result and row.result.arm_ids:
+        summary = word_result(row.result, row.settings).summary
+    else:
+        summary = f"{word_advice(advice, arm.name, row.decisions.error_bound, row.settings)}."
+    return Recommendation(
+        arm_id=arm.arm_id,
+        arm_name=arm.name,
+        chance_best=advice["chance_best"],
+        expected_shortfall=advice["expected_shortfall"],
+        shortfall_bound=advice["shortfall_bound"],
+        provisional=advice["provisional"],
+        summary=summary,
     )

@@ -1,6 +1,6 @@
 """Numbers as a result states them."""
 
-from decimal import ROUND_DOWN, Decimal
+from decimal import ROUND_DOWN, ROUND_UP, Context, Decimal
 
 MINUS = "−"
 
@@ -21,3 +21,13 @@ def tolerance(epsilon: float, is_rate: bool) -> str:
         return number(epsilon, 12)
     points = number(100 * epsilon, 12)
     return f"{points} percentage point{'' if points == '1' else 's'}"
+
+
+def chance(share: float) -> str:
+    """A posterior is never certain."""
+    return "over 99%" if share > 0.99 else "under 1%" if share < 0.01 else f"{share:.0%}"
+
+
+def rounded_up(bound: float) -> float:
+    """To two digits, so that it still is a bound."""
+    return float(Context(prec=2, rounding=ROUND_UP).create_decimal(f"{bound:.12g}"))

@@ -9,9 +9,12 @@ from backend.schemas.base import Input, Label, PageQuery
 from backend.schemas.terms import (
     AlgorithmName,
     ClosedReason,
+    Goal,
+    HeldBy,
     ModelInUse,
     ModelName,
     RewardSettings,
+    ServeAfter,
     Status,
 )
 
@@ -49,6 +52,30 @@ class TimeRange(BaseModel):
 class Forecast(BaseModel):
     suggestions_remaining: CountRange
     closes_at: TimeRange | None
+    chance_of_closing: float | None = Field(description="With a winner, by the budget or deadline")
+    resolvable_epsilon: float | None = Field(description="A tolerance that the budget would prove")
+
+
+class Ending(BaseModel):
+    """It has reached a limit, and closes once its last rewards are in."""
+
+    reason: ClosedReason
+    pending: int
+    until: datetime
+
+
+class Recommendation(BaseModel):
+    """The arm to ship now. Only `result` can certify one."""
+
+    arm_id: str
+    arm_name: str
+    chance_best: float = Field(description="The posterior chance that it is the best")
+    expected_shortfall: float = Field(description="The posterior mean of the best less this arm")
+    shortfall_bound: float | None = Field(
+        description="It is at most this far below the best, except with chance error_bound"
+    )
+    provisional: bool = Field(description="It rests on phases that have not settled")
+    summary: str
 
 
 class ExperimentWarning(BaseModel):
@@ -91,6 +118,10 @@ class Experiment(BaseModel):
     control_arm_id: str | None
     max_suggestions: int | None
     ends_at: datetime | None
+    goal: Goal
+    min_duration_seconds: float | None
+    control_share: float | None
+    serve_after: ServeAfter
     seed: int
     created_at: datetime
     status: Status
@@ -98,6 +129,9 @@ class Experiment(BaseModel):
     leader_name: str | None
     winner: str | None
     default_arm_id: str = Field(description="What an uncounted suggestion shows")
+    recommendation: Recommendation | None
+    held_by: HeldBy | None = Field(description="What holds back a close that the evidence allows")
+    ending: Ending | None
     result: Result | None
     closed_reason: ClosedReason | None
     closed_at: datetime | None
@@ -133,11 +167,13 @@ class Arm(BaseModel):
     status: Literal["active", "eliminated", "withdrawn"]
     served: int
     observations: int
-    response_rate: float | None = Field(description="Rewarded, out of rewarded and expired")
+    response_rate: float | None = Field(description="Rewarded so far, out of served")
     estimate: float | None
     interval: Interval | None
     lift: Lift | None = Field(description="This arm's mean less the control's")
-    observed_mean: float | None
+    observed_mean: float | None = Field(description="Under `zero`, what is pending counts as 0")
+    provisional: bool = Field(description="Rewards that are still due can move its figures")
+    chance_best: float | None
     predicted: float | None = Field(description="The mean that the features predict")
     evidence: float | None = Field(description="Against this arm being the best")
     progress: float | None = Field(description="From 0 to 1, where the arm is eliminated")

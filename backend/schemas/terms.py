@@ -19,6 +19,9 @@ Missing = Literal["zero", "drop"]
 AlgorithmName = Literal["xy-adaptive", "xy-adaptive-2014", "xy-static", "g-optimal", "even"]
 ModelName = Literal["auto", "linear", "direct"]
 ModelInUse = Literal["linear", "direct"]
+Goal = Literal["prove", "earn"]
+ServeAfter = Literal["control", "recommendation"]
+HeldBy = Literal["min_duration", "whole_period", "open_phases"]
 ClosedReason = Literal[
     "single_survivor",
     "within_epsilon",

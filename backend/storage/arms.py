@@ -43,6 +43,11 @@ def read_statuses(connection: Connection, experiment_id: int) -> list[str]:
     return list(connection.scalars(query.order_by(arms.c.position)))
 
 
+def read_withdrawn(connection: Connection, experiment_id: int) -> set[int]:
+    gone = (arms.c.experiment_id == experiment_id, arms.c.status == "withdrawn")
+    return set(connection.scalars(select(arms.c.position).where(*gone)))
+
+
 _ARM_COUNTS = (
     select(arms.c.rewarded, arms.c.expired, arms.c.total)
     .where(arms.c.experiment_id == bindparam("experiment"))

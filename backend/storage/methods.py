@@ -39,6 +39,10 @@ class Method:
                 control=settings.control,
                 alpha=settings.alpha or Problem.alpha,
                 method_version=settings.method_version,
+                goal=settings.goal,
+                missing=settings.missing,
+                control_share=settings.control_share,
+                has_min_duration=settings.min_duration_seconds is not None,
             )
         )
 

@@ -6,14 +6,18 @@ from operator import attrgetter
 from typing import Any, TypeVar, cast
 
 from pydantic import BaseModel
+from typing_extensions import TypedDict
 
 from backend.schemas.terms import (
     AlgorithmName,
     ClosedReason,
+    Goal,
+    HeldBy,
     Missing,
     ModelInUse,
     ModelName,
     RewardType,
+    ServeAfter,
     Status,
 )
 from backend.storage.bulk import AnyRow
@@ -48,6 +52,10 @@ class ExperimentSettings:
     seed: int
     max_suggestions: int | None
     ends_at: float | None
+    goal: Goal
+    min_duration_seconds: float | None
+    control_share: float | None
+    serve_after: ServeAfter
     arms_total: int
 
     @property
@@ -71,6 +79,16 @@ class ExperimentSettings:
         return "deadline" if self.ends_at is not None and now >= self.ends_at else None
 
 
+class Advice(TypedDict):
+    """The recommendation, as JSON in `advice`."""
+
+    arm: int
+    chance_best: float
+    expected_shortfall: float
+    shortfall_bound: float | None
+    provisional: bool
+
+
 @dataclass(frozen=True)
 class Decisions:
     """What steps and people have decided."""
@@ -78,13 +96,16 @@ class Decisions:
     status: Status
     leader: int | None
     default_arm: int
+    chosen_arm: int | None
+    advice: Advice | None
+    held_by: HeldBy | None
     model_in_use: ModelInUse
     arms_active: int
     arms_withdrawn: int
     error_bound: float
     settled_phases: int
     warnings: list[dict[str, str]]
-    forecast: dict[str, float] | None
+    forecast: dict[str, Any] | None
 
 
 @dataclass(frozen=True)
@@ -127,6 +148,13 @@ class Claim(BaseModel, frozen=True):
     error_bound: float
     assumptions: list[str]
     caveats: list[str]
+    advice: Advice | None = None  # with no winner: what was recommended
+    advised_name: str | None = None
+
+    @property
+    def can_reopen(self) -> bool:
+        """Whether it was a limit or a person that closed it, and not the evidence."""
+        return self.reason in ("budget", "deadline", "stopped")
 
 
 @dataclass(frozen=True)

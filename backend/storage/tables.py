@@ -76,6 +76,10 @@ experiments = Table(
     Column("seed", BigInteger, nullable=False),
     Column("max_suggestions", BigInteger),
     Column("ends_at", Double),
+    Column("goal", Text, nullable=False, server_default="prove"),
+    Column("min_duration_seconds", Double),
+    Column("control_share", Double),
+    Column("serve_after", Text, nullable=False, server_default="control"),
     Column("arms_total", Integer, nullable=False),
     Column("dimension", Integer, nullable=False),
     # Decisions. Whatever changes one of these raises `version`; traffic does not.
@@ -84,6 +88,9 @@ experiments = Table(
     Column("result", JSON(none_as_null=True)),
     Column("leader", Integer),
     Column("default_arm", Integer, nullable=False),  # what an uncounted suggestion shows
+    Column("chosen_arm", Integer),  # a person's choice of that arm
+    Column("advice", JSON(none_as_null=True)),
+    Column("held_by", Text),
     Column("model_in_use", Text, nullable=False),
     Column("arms_active", Integer, nullable=False),
     _counter("arms_withdrawn"),
@@ -142,7 +149,8 @@ checkpoints = Table(
     "checkpoints",
     metadata,
     experiment_id(primary_key=True),
-    Column("stale", Boolean, nullable=False),  # the design and report predate a withdrawal
+    Column("stale", Boolean, nullable=False),  # the design and report predate a change
+    Column("basis", JSON, nullable=False, server_default="[0, 0, 0]"),  # issued, rewarded, expired
     Column("design", JSON, nullable=False),
     Column("notices", JSON, nullable=False),
     Column("report", LargeBinary, nullable=False),

@@ -18,7 +18,14 @@ from backend.results.experiments import describe
 from backend.schemas.base import as_time
 from backend.service import Service
 from backend.storage.webhook_tables import outbox, subscriptions
-from backend.subscriptions.schemas import TEST, ClosedData, EventBody, EventType, WarningData
+from backend.subscriptions.schemas import (
+    TEST,
+    ClosedData,
+    EventBody,
+    EventType,
+    ReopenedData,
+    WarningData,
+)
 from backend.subscriptions.sending import DEADLINE_SECONDS, Attempt
 from backend.subscriptions.slack import slack_body
 
@@ -27,6 +34,10 @@ RETRY_SECONDS = (5, 30, 300, 1800, 2 * _HOUR, 5 * _HOUR, 10 * _HOUR, 24 * _HOUR,
 CLAIM_SECONDS = 3 * DEADLINE_SECONDS
 KEPT = 100  # a subscription's finished messages of each status, and a message's attempts
 
+_OUTCOMES: dict[str, type[ClosedData | ReopenedData | WarningData]] = {
+    "experiment.closed": ClosedData,
+    "experiment.reopened": ReopenedData,
+}
 _PENDING = outbox.c.status == "pending"
 _UNDELIVERED = outbox.c.status.in_(("pending", "failed"))  # what may yet be sent
 _DISABLED = {
@@ -57,18 +68,19 @@ def enqueue(
     # The lock keeps a subscription from being deleted before its message is inserted.
     listening = select(subscriptions).order_by(subscriptions.c.id)
     rows = connection.execute(listening.with_for_update(read=True, key_share=True))
-    receivers = [row for row in rows if kind in row.events]
+    # Whoever heard of a close must hear that it no longer stands.
+    topics = {kind, "experiment.closed"} if kind == "experiment.reopened" else {kind}
+    receivers = [row for row in rows if topics & set(row.events)]
     if not receivers:
         return
-    if kind == "experiment.closed":
-        # A second close takes the winner back. A retry of the first must not arrive after it.
+    if kind in _OUTCOMES:
+        # Each of these replaces the one before, whose retry must not arrive after it.
+        earlier = (outbox.c.experiment_id == experiment_id, outbox.c.type.in_(_OUTCOMES))
         connection.execute(
-            update(outbox)
-            .where(outbox.c.experiment_id == experiment_id, outbox.c.type == kind, _UNDELIVERED)
-            .values(status="superseded", due_at=None)
+            update(outbox).where(*earlier, _UNDELIVERED).values(status="superseded", due_at=None)
         )
     experiment = describe(connection, experiment_id, now)
-    model = ClosedData if kind == "experiment.closed" else WarningData
+    model = _OUTCOMES.get(kind, WarningData)
     facts = model.model_validate(dict(experiment) | data | {"experiment_id": experiment.id})
     message = {
         "experiment_id": experiment_id,

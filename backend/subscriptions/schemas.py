@@ -6,11 +6,11 @@ from typing import Annotated, Final, Literal
 from pydantic import BaseModel, Field, StringConstraints
 
 from backend.access.schemas import OldSecrets
-from backend.results.schemas import Counts, Result
+from backend.results.schemas import Counts, Recommendation, Result
 from backend.schemas.base import Input
 from backend.schemas.terms import ClosedReason, ModelInUse
 
-EventType = Literal["experiment.closed", "experiment.warning"]
+EventType = Literal["experiment.closed", "experiment.reopened", "experiment.warning"]
 MessageStatus = Literal["pending", "delivered", "failed", "superseded", "cancelled"]
 MessageType = Literal[EventType, "subscription.test"]
 Format = Literal["standard", "slack"]
@@ -80,6 +80,7 @@ class WarningData(_EventData):
 
 class ClosedData(_EventData):
     result: Result
+    recommendation: Recommendation | None
     closed_reason: ClosedReason
     certified: bool
     winner: str | None
@@ -92,6 +93,14 @@ class ClosedData(_EventData):
     counts: Counts
 
 
+class ReopenedData(_EventData):
+    supersedes: ClosedReason = Field(description="The reason of the close that no longer stands")
+    certified: bool
+    winner: str | None
+    max_suggestions: int | None
+    ends_at: datetime | None
+
+
 class TestData(BaseModel):
     subscription_id: str
     detail: str
@@ -100,4 +109,4 @@ class TestData(BaseModel):
 class EventBody(BaseModel):
     type: MessageType
     timestamp: datetime
-    data: ClosedData | WarningData | TestData
+    data: ClosedData | ReopenedData | WarningData | TestData

@@ -32,6 +32,8 @@ def _paragraphs(kind: str, data: dict[str, Any]) -> list[str]:
         result = data["result"]
         grounds = [one["detail"] for one in result["caveats"] + result["assumptions"]]
         return [f"Experiment closed: {data['name']}", result["summary"], *grounds]
+    if kind == "experiment.reopened":
+        return [f"Experiment reopened: {data['name']}", "Its close no longer stands."]
     if kind == "experiment.warning":
         return [f"Warning on experiment: {data['name']}", data["detail"]]
     return [data["detail"]]

@@ -46,6 +46,8 @@ def _open_phase(connection: Connection, experiment: LockedExperiment, now: float
     if phase is None:
         return False
     plan = phase.to_dict()
+    if experiment.rewarded:
+        experiment.due_by(now)  # the next design should see this phase, even if no reward comes
     experiment.phase = phase.number
     experiment.phase_start, experiment.phase_stop = (
         experiment.issued,

@@ -193,6 +193,11 @@ class Client:
         """Close it now, with no winner."""
         return self._change(experiment, "stop", _given(serve_arm_id=serve_arm_id))
 
+    def reopen(self, experiment: str, **limits: Unpack[types.Limits]) -> types.Experiment:
+        """Go on after a budget, a deadline or a stop. A limit of None is removed."""
+        route = path("experiments", experiment, "reopen")
+        return cast(types.Experiment, self._call("POST", route, limits, repeatable=False))
+
     def withdraw(self, experiment: str, arm_id: str) -> types.Experiment:
         """Never serve this arm again."""
         return self._change(experiment, "withdrawals", {"arm_id": arm_id})

@@ -35,15 +35,24 @@ class Settings(TypedDict, total=False):
     control_arm_id: str | None
     max_suggestions: int | None
     ends_at: datetime | str | None
+    goal: Literal["prove", "earn"]
+    min_duration_seconds: float | None
+    control_share: float | None
+    serve_after: Literal["control", "recommendation"] | None
     seed: int | None
 
 
-class Changes(TypedDict, total=False):
+class Limits(TypedDict, total=False):
+    max_suggestions: int | None
+    ends_at: datetime | str | None
+
+
+class Changes(Limits, total=False):
     name: str
     slug: str
     arms: Sequence[Mapping[str, Any]]
-    max_suggestions: int | None
-    ends_at: datetime | str | None
+    serve_after: Literal["control", "recommendation"]
+    default_arm_id: str | None
 
 
 class Counts(TypedDict):
@@ -60,6 +69,10 @@ class Notice(TypedDict):
     detail: str
 
 
+class Remark(Notice):
+    pass
+
+
 class Result(TypedDict):
     certified: bool
     arm_ids: list[str]
@@ -67,10 +80,26 @@ class Result(TypedDict):
     model: str
     error_bound: float
     epsilon: float
-    assumptions: list[Notice]
-    caveats: list[Notice]
+    assumptions: list[Remark]
+    caveats: list[Remark]
     closed_at: str
     summary: str
+
+
+class Recommendation(TypedDict):
+    arm_id: str
+    arm_name: str
+    chance_best: float
+    expected_shortfall: float
+    shortfall_bound: float | None
+    provisional: bool
+    summary: str
+
+
+class Ending(TypedDict):
+    reason: str
+    pending: int
+    until: str
 
 
 class Experiment(TypedDict):
@@ -88,6 +117,10 @@ class Experiment(TypedDict):
     control_arm_id: str | None
     max_suggestions: int | None
     ends_at: str | None
+    goal: str
+    min_duration_seconds: float | None
+    control_share: float | None
+    serve_after: str
     seed: int
     created_at: str
     status: str
@@ -95,6 +128,9 @@ class Experiment(TypedDict):
     leader_name: str | None
     winner: str | None
     default_arm_id: str
+    recommendation: Recommendation | None
+    held_by: str | None
+    ending: Ending | None
     result: Result | None
     closed_reason: str | None
     closed_at: str | None
@@ -135,6 +171,8 @@ class Arm(TypedDict):
     interval: Interval | None
     lift: Lift | None
     observed_mean: float | None
+    provisional: bool
+    chance_best: float | None
     predicted: float | None
     evidence: float | None
     progress: float | None

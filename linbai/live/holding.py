@@ -17,7 +17,7 @@ _UNLIKELY = 0.1
 
 
 def held_by(setting: Setting, state: LiveState, situation: Situation) -> HeldBy | None:
-    if state.concluded or not state.closed_reason:
+    if state.concluded or state.closed_reason in ("", "withdrawn"):
         return None
     if not situation.may_close:
         return "min_duration"

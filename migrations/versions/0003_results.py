@@ -57,7 +57,7 @@ def upgrade() -> None:
         refused = _refused(row)
         rows = [{"experiment_id": row.id, "key": k, "detail": d} for k, d in refused.items()]
         op.bulk_insert(rejections, rows)
-        values = {
+        values: dict[str, Any] = {
             "warnings": [one for one in row.warnings if one["code"] != "rewards_rejected"],
             "rejection": next(reversed(refused.values()), None),
         }

@@ -1,9 +1,10 @@
 """Routes that create experiments and steer them."""
 
 from backend.catalog import MAX_CATALOG_BYTES
-from backend.experiments import changes, creation, deletion, lifecycle, withdrawals
+from backend.experiments import changes, creation, deletion, lifecycle, reopening, withdrawals
 from backend.experiments.schemas import (
     ExperimentChange,
+    Limits,
     NewExperiment,
     StopRequest,
     WithdrawalRequest,
@@ -40,7 +41,7 @@ def get_experiment(experiment: str) -> Experiment:
 
 @blueprint.add("PATCH", "/experiments/<experiment>", ADMIN, max_bytes=MAX_CATALOG_BYTES)
 def change_experiment(experiment: str, body: ExperimentChange) -> Experiment:
-    """Change labels, payloads, the budget or the deadline"""
+    """Change labels, payloads, the budget, the deadline or the default arm"""
     return changes.change_experiment(service(), experiment, body)
 
 
@@ -66,6 +67,12 @@ def resume_experiment(experiment: str) -> Experiment:
 def stop_experiment(experiment: str, body: StopRequest) -> Experiment:
     """Close an experiment with no winner"""
     return lifecycle.stop(service(), experiment, body.serve_arm_id)
+
+
+@blueprint.add("POST", "/experiments/<experiment>/reopen", ADMIN)
+def reopen_experiment(experiment: str, body: Limits) -> Experiment:
+    """Go on after a budget, a deadline or a stop"""
+    return reopening.reopen(service(), experiment, body)
 
 
 @blueprint.add("POST", "/experiments/<experiment>/withdrawals", ADMIN)

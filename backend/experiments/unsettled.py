@@ -1,0 +1,91 @@
+"""The phases that have not settled, and the situation that they leave the algorithm in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+import numpy as np
+from sqlalchemy import Connection, bindparam, select
+
+from backend.storage.bulk import AnyRow
+from backend.storage.records import ExperimentRecord
+from backend.storage.tables import phases
+from backend.storage.tallies import read_tallies
+from linbai.phase import Phase
+from linbai.situation import OpenPhase, Situation
+
+_MOST_VISITORS = 2**53
+_OWN = phases.c.experiment_id == bindparam("experiment")
+_UNSETTLED = (
+    select(phases.c.plan, phases.c.start, phases.c.stop, phases.c.resolved, phases.c.ended_at)
+    .where(_OWN, phases.c.number > bindparam("number"))
+    .order_by(phases.c.number)
+)
+_PHASE = select(phases.c.opened_at, phases.c.ended_at, phases.c.start).where(
+    _OWN, phases.c.number == bindparam("number")
+)
+
+
+@dataclass(frozen=True)
+class Unsettled:
+    """The first `complete` of these phases can settle now."""
+
+    experiment: ExperimentRecord
+    phases: list[OpenPhase]
+    complete: int
+    ended_at: list[float | None]  # of the last settled phase, and then of each of these
+    started_at: float | None  # the first suggestion's time
+    now: float
+
+    def situation(self, settling: int = 0) -> Situation:
+        """As it is once the first `settling` phases have settled."""
+        settings, progress = self.experiment.settings, self.experiment.progress
+        elapsed = 0 if self.started_at is None else self.now - self.started_at
+        pace = progress.issued / elapsed if elapsed > 0 else 0
+        budgets = [] if settings.max_suggestions is None else [settings.max_suggestions]
+        if settings.ends_at is not None and pace:
+            to_come = min(pace * max(settings.ends_at - self.now, 0), _MOST_VISITORS)
+            budgets.append(progress.issued + int(to_come))
+        ended_at, minimum = self.ended_at[settling], settings.min_duration_seconds
+        covered = 0 if ended_at is None or self.started_at is None else ended_at - self.started_at
+        # Where every suggestion is answered, no phase waits for its window.
+        waits = progress.expired > 0 or (ended_at is None and len(self.phases) > 1)
+        return Situation(
+            open_phases=tuple(self.phases[settling:]),
+            budget=min(budgets, default=None),
+            may_close=minimum is None or covered >= minimum,
+            window=int(min(pace * settings.window_seconds, _MOST_VISITORS)) if waits else 0,
+        )
+
+
+def read_unsettled(connection: Connection, experiment: ExperimentRecord, now: float) -> Unsettled:
+    settled, issued = experiment.decisions.settled_phases, experiment.progress.issued
+    rows = connection.execute(_UNSETTLED, {"experiment": experiment.id, "number": settled}).all()
+    tallies = read_tallies(connection, experiment.id, settled + 1, settled + len(rows))
+    opened = []
+    for row, tally in zip(rows, tallies.values(), strict=True):
+        phase, served = Phase.from_dict(row.plan), min(row.stop, issued) - row.start
+        if served == phase.size:
+            arms, slots = phase.arms, phase.slots
+        else:
+            arms, slots = phase.order(0, served), None
+        counts = np.bincount(arms, slots, experiment.settings.arms_total).astype(np.int64)
+        opened.append(OpenPhase(phase, counts, tally))
+    first, last = (read_phase(connection, experiment.id, number) for number in (1, settled))
+    return Unsettled(
+        experiment=experiment,
+        phases=opened,
+        complete=_count_complete(rows),
+        ended_at=[last.ended_at if last else None, *(row.ended_at for row in rows)],
+        started_at=first.opened_at if first else None,
+        now=now,
+    )
+
+
+def read_phase(connection: Connection, experiment_id: int, number: int) -> AnyRow | None:
+    """Its `opened_at`, `ended_at` and `start`."""
+    return connection.execute(_PHASE, {"experiment": experiment_id, "number": number}).first()
+
+
+def _count_complete(rows: Sequence[AnyRow]) -> int:
+    return len(list(takewhile(lambda row: row.resolved == row.stop - row.start, rows)))
