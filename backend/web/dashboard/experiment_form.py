@@ -1,7 +1,8 @@
 """Turns the plain words of the form into an experiment's settings, and its errors back."""
 
 from collections.abc import Mapping
-from datetime import date
+from contextlib import suppress
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
@@ -14,6 +15,7 @@ from backend.web.dashboard.rendering import now
 from backend.web.dashboard.typed_numbers import typed_count, typed_number
 
 WINDOWS = (60, 600, 3600, 86_400, 7 * 86_400, 30 * 86_400)
+MINIMUMS = tuple(days * 86_400 for days in (1, 7, 14, 28))
 DEFAULTS = {
     "name": "",
     "names": "",
@@ -33,6 +35,15 @@ DEFAULTS = {
     "max_suggestions": "",
     "ends_at": "",
     "sticky": "on",
+    "goal": "prove",
+    "min_duration_seconds": "",
+    "control_share": "",
+    "serve_after": "",
+    "arm_count": "",
+    "daily_visitors": "",
+    "days": "14",
+    "base_rate": "",
+    "spread": "",
 }
 _FIELD_OF_SETTING = {"reward.window_seconds": "window", "delta": "confidence"}
 
@@ -45,14 +56,16 @@ def new_experiment(form: Form, arms: list[dict[str, Any]]) -> NewExperiment:
     settings = {
         "arms": arms,
         "reward": reward,
-        "delta": _delta(form),
+        "goal": form["goal"] or DEFAULTS["goal"],
+        "delta": delta_of(form),
         "epsilon": _epsilon(form, reward),
         "control_arm_id": _control(form, arms),
         "model": form["model"],
-        "max_suggestions": (
-            typed_count(form, "max_suggestions") if form["max_suggestions"].strip() else None
-        ),
-        "ends_at": _end(form["ends_at"]) if form["ends_at"] else None,
+        "min_duration_seconds": _minimum(form),
+        "max_suggestions": budget_of(form),
+        "ends_at": end_of(form),
+        "control_share": _control_share(form),
+        "serve_after": form["serve_after"] or None,
         "sticky": bool(form["sticky"]),
         "name": form["name"].strip(),
     }
@@ -89,7 +102,7 @@ def _reward(form: Form) -> dict[str, Any]:
     raise Invalid("Choose what a reward is.", "kind")
 
 
-def _delta(form: Form) -> float:
+def delta_of(form: Form) -> float:
     wanted = "a number from 50 to below 100"
     confidence = typed_number(form, "confidence", wanted, lambda n: 50 <= n < 100, percent=True)
     return float(1 - confidence / 100)
@@ -116,10 +129,34 @@ def _control(form: Form, arms: list[dict[str, Any]]) -> str | None:
     return control
 
 
-def _end(text: str) -> str:
-    try:
-        if now().date() <= (day := date.fromisoformat(text)) < LAST_TIME.date():
+def _control_share(form: Form) -> float | None:
+    if not form["control_share"].strip():
+        return None
+    if not form["control_arm_id"]:
+        raise Invalid("Choose a control first, or leave this empty.", "control_share")
+    wanted = "a number above 0 and below 100"
+    share = typed_number(form, "control_share", wanted, lambda n: 0 < n < 100, percent=True)
+    return float(share / 100)
+
+
+def _minimum(form: Form) -> int | None:
+    if not form["min_duration_seconds"]:
+        return None
+    seconds, end = typed_count(form, "min_duration_seconds"), end_of(form)
+    if end and seconds > (datetime.fromisoformat(end) - now()).total_seconds():
+        problem = "That runs past the last day, so no winner could be named."
+        raise Invalid(problem, "min_duration_seconds")
+    return seconds
+
+
+def budget_of(form: Form) -> int | None:
+    return typed_count(form, "max_suggestions") if form["max_suggestions"].strip() else None
+
+
+def end_of(form: Form) -> str | None:
+    if not form["ends_at"]:
+        return None
+    with suppress(ValueError):
+        if now().date() <= (day := date.fromisoformat(form["ends_at"])) < LAST_TIME.date():
             return f"{day}T23:59:59Z"
-    except ValueError:
-        pass
     raise Invalid("Choose a day from today on.", "ends_at")

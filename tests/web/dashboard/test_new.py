@@ -3,6 +3,7 @@ import re
 import pytest
 
 from backend.web.dashboard.experiment_form import DEFAULTS
+from linbai.resolution import resolvable_epsilon
 
 CATALOG = b"id,name,floor,code\na,Ash,1,x1\nb,Birch,2,x2\nc,Cedar,3,x3\nd,Date,1,x4\n"
 TITLED = b"id,title,code\na,Ash,x101\nb,Birch,x102\nc,Cedar,x103\n"
@@ -44,6 +45,41 @@ def test_plain_words_become_settings(site, admin, fields, reward, epsilon):
     assert made["reward"].items() >= (reward | {"window_seconds": 600}).items()
     assert (made["delta"], made["epsilon"], made["control_arm_id"]) == (0.05, epsilon, "b")
     assert (made["max_suggestions"], made["ends_at"]) == (5000, "2900-01-31T23:59:59Z")
+
+
+def test_the_goal_and_its_limits_become_settings(site, admin):
+    assert "seldom proves a winner" in admin.open("/new").text
+    limits = {"min_duration_seconds": "604800", "control_share": "12,5", "serve_after": "control"}
+    send(admin, goal="earn", control_arm_id="b", **limits)
+    made = site.experiment("test")
+    assert [made[key] for key in ("goal", *limits)] == ["earn", 604_800, 0.125, "control"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "visitors", "noise", "scale"),
+    [
+        ({"base_rate": "4"}, 28_000, {"base_rate": 0.04}, 100),
+        ({"base_rate": "4%", "max_suggestions": "9.000"}, 9_000, {"base_rate": 0.04}, 100),
+        ({"kind": "revenue", "spread": "12"}, 28_000, {"sigma": 12}, 1),
+        (
+            {"kind": "other", "sigma": "2", "confidence": "99"},
+            28_000,
+            {"sigma": 2, "delta": 0.01},
+            1,
+        ),
+    ],
+)
+def test_the_tolerance_that_the_traffic_can_resolve_is_shown(admin, fields, visitors, noise, scale):
+    text = send(admin, preview="1", daily_visitors="2.000", **fields).part("traffic")
+    shown = re.search(rf"{visitors:,} visitors can prove one of 4 arms .* about ([\d.]+)", text)[1]
+    assert 1 <= float(shown) / (scale * resolvable_epsilon(4, visitors, **noise)) < 1.1
+
+
+def test_too_little_or_unreadable_traffic_is_named_and_does_not_block_the_start(admin):
+    few = {"daily_visitors": "1", "days": "3"}
+    assert "cannot settle anything" in send(admin, preview="1", base_rate="4", **few).text
+    assert "Usual rate: Enter" in send(admin, preview="1", base_rate="400", **few).text
+    assert "Connect your site" in send(admin, base_rate="400", **few).text
 
 
 def test_a_preview_starts_nothing_and_its_corrections_are_used(site, admin):
@@ -192,6 +228,9 @@ def test_a_file_that_cannot_be_read_is_explained(admin):
         ({"confidence": "0.95"}, "confidence"),
         ({"epsilon": "NaN"}, "epsilon"),
         ({"epsilon": "-1"}, "epsilon"),
+        ({"control_share": "10"}, "control_share"),
+        ({"control_share": "100", "control_arm_id": "a"}, "control_share"),
+        ({"min_duration_seconds": "10" * 6, "ends_at": "2900-01-01"}, "min_duration_seconds"),
         ({"epsilon": "150"}, "epsilon"),
         ({"kind": "ratings", "epsilon": "4"}, "epsilon"),
         ({"kind": "revenue", "cap": "200", "epsilon": "5%"}, "epsilon"),

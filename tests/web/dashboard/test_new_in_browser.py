@@ -73,6 +73,19 @@ def test_the_example_is_one_click_away(form, server):
     assert start(form, server, "example")["arms_total"] == 12
 
 
+def test_the_traffics_tolerance_follows_the_arms_and_can_be_used(form, server, trees):
+    form.get_by_label("type the names").fill("A\nB")
+    expect(form.get_by_text("Read 2 arms")).to_be_visible()
+    form.get_by_label("Visitors a day").fill("2000")
+    form.get_by_label("Usual rate").fill("4")
+    expect(form.get_by_text("28,000 visitors can prove one of 2 arms")).to_be_visible()
+    choose(form, trees)
+    points = float(form.locator("#reach b").inner_text().split()[0])
+    expect(form.get_by_text("one of 4 arms")).to_be_visible()
+    form.get_by_role("button", name="Use as").click()
+    assert start(form, server, "reach")["epsilon"] == pytest.approx(points / 100)
+
+
 def test_start_creates_what_the_preview_shows(form, server, trees):
     choose(form, trees)
     trees.write_text(TREES + "e,Elm,2,x5\n")

@@ -14,6 +14,7 @@ from backend.web.api.access import service
 from backend.web.dashboard import error_pages, experiment_form
 from backend.web.dashboard.access import require_admin, see_other
 from backend.web.dashboard.forms import REFUSALS
+from backend.web.dashboard.reach import reach_of
 from backend.web.dashboard.rendering import render_page
 from backend.web.dashboard.upload import Upload, read_upload
 
@@ -36,6 +37,8 @@ def form() -> Response:
 def submit() -> Response:
     values = dict.fromkeys(experiment_form.DEFAULTS, "") | request.form.to_dict()
     upload = read_upload(request.files.get("catalog"), values)
+    if upload:
+        values["arm_count"] = str(len(upload.catalog.arms)) if upload.catalog else ""
     if "preview" in values:
         return _form(values, upload)
     try:
@@ -71,6 +74,8 @@ def _form(
         upload=upload,
         errors=errors or {},
         windows=experiment_form.WINDOWS,
+        minimums=experiment_form.MINIMUMS,
+        reach=reach_of(values),
         receipt=values.get("receipt") or secrets.token_hex(16),
         max_bytes=MAX_CATALOG_BYTES,
         too_large=_TOO_LARGE,

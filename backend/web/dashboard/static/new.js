@@ -12,7 +12,7 @@
   let isStale = false;
   let isSameList = false;
   let isStarting = false;
-  let typing;
+  let typing, estimating;
   let queue = Promise.resolve();
 
   // One step at a time, since each sends the choices that the last one's answer holds.
@@ -47,9 +47,15 @@
     };
   }
 
+  function withFile() {
+    const body = new FormData(form);
+    body.delete("arm_count");
+    if (file) body.set("catalog", file);
+    return body;
+  }
+
   // Gives the form as the server redrew it, or the page of the experiment that it started.
   async function send(body) {
-    if (file) body.set("catalog", file);
     byId("failure").hidden = true;
     const post = () => load(form.action, body).catch(() => ({ reason: UNREACHABLE }));
     let answer = await post();
@@ -120,7 +126,7 @@
   async function preview() {
     if (!isStale) return;
     clearTimeout(typing);
-    const body = new FormData(form);
+    const body = withFile();
     body.set("preview", "1");
     isStale = false;
     try {
@@ -129,6 +135,7 @@
       const isRefused = wanted.elements.digest?.value === "";
       redraw(body, () => {
         morph(byId("reading"), wanted.querySelector("#reading"));
+        morph(byId("reach"), wanted.querySelector("#reach"));
         if (!isRefused) morph(byId("control"), wanted.querySelector("#control"));
       });
       isSameList ||= !isRefused && !isStale;
@@ -144,9 +151,17 @@
     typing = setTimeout(() => enqueue(preview), milliseconds);
   }
 
+  // The server needs only the number of arms for this, so the file is not read again.
+  async function estimate() {
+    const body = new FormData(form);
+    body.set("preview", "1");
+    body.delete("names");
+    morph(byId("reach"), (await send(body)).form.querySelector("#reach"));
+  }
+
   async function start() {
     while (isStale) await preview();
-    const body = new FormData(form);
+    const body = withFile();
     const answer = await send(body);
     if (answer.started) return location.assign(answer.url);
     redraw(body, () => {
@@ -199,6 +214,15 @@
   form.addEventListener("input", ({ target }) => {
     if (["names", "sheet"].includes(target.name)) isSameList = false;
     if (target.matches("[data-preview]")) previewSoon(target.matches("select") ? 0 : 400);
+    else if (form.elements.daily_visitors.value || target.name === "daily_visitors") {
+      clearTimeout(estimating);
+      estimating = setTimeout(() => isStarting || enqueue(estimate), 400);
+    }
+  });
+  byId("reach").addEventListener("click", ({ target }) => {
+    if (!target.matches("[data-use-epsilon]")) return;
+    form.elements.epsilon.value = target.value;
+    form.elements.epsilon.focus();
   });
   form.addEventListener("invalid", () => reveal(form.querySelector("input:invalid")), true);
   form.addEventListener("submit", (event) => {
