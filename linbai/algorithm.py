@@ -13,7 +13,7 @@ from linbai.tally import Tally
 State = TypeVar("State")
 ClosedReason = Literal["single_survivor", "within_epsilon", "identical_features", "withdrawn"]
 ModelInUse = Literal["linear", "direct"]
-HeldBy = Literal["min_duration", "whole_period", "open_phases"]
+HeldBy = Literal["min_duration", "whole_period", "open_phases", "guardrail"]
 
 
 @dataclass(frozen=True)

@@ -41,12 +41,14 @@ class Situation:
         budget: How many suggestions can be afforded in all, those so far included.
         may_close: False until the settled phases cover the minimum duration.
         window: How many visitors come during one reward window. Only the outlook uses it.
+        suspects: Arms that seem to break a guardrail, and so may not win yet.
     """
 
     open_phases: tuple[OpenPhase, ...] = ()
     budget: int | None = None
     may_close: bool = True
     window: int = 0
+    suspects: frozenset[int] = frozenset()
 
     @cached_property
     def in_flight(self) -> int:

@@ -71,7 +71,7 @@ def read_outcomes(
     index = {arm_id: arm for arm, arm_id in enumerate(arm_ids)}
     id_column = _id_column(table, sample, index, measures)
     table.rows = chain(sample, table.rows)
-    if table.keys == EXPORT_HEADER:
+    if table.keys[: len(EXPORT_HEADER)] == EXPORT_HEADER:
         table.rows = _observations(table.rows, index)
     rows, repeats = _distinct_rows(table, [id_column, *measures], index)
     ids, first, *second = (Values(table, rows, column) for column in range(len(table.names)))

@@ -27,7 +27,18 @@ from backend.cli.remote import plain
 from linbai.client.types import Experiment
 
 _CATALOG_OPTIONS = ("id_column", "name_column", "features", "role", "decimal", "sheet")
-_REWARD_OPTIONS = ("type", "min", "max", "sigma", "clip", "missing", "window_seconds")
+_REWARD_OPTIONS = (
+    "type",
+    "min",
+    "max",
+    "sigma",
+    "clip",
+    "missing",
+    "window_seconds",
+    "combine",
+    "currency",
+    "rates",
+)
 
 
 @click.command()
@@ -52,6 +63,29 @@ _REWARD_OPTIONS = ("type", "min", "max", "sigma", "clip", "missing", "window_sec
     type=float,
     metavar="SECONDS",
     help="How long a suggestion waits for its reward.  [default: 3600]",
+)
+@click.option(
+    "--combine",
+    type=click.Choice(["first", "sum", "last"]),
+    help="What several rewards for one suggestion make; sum takes refunds.  [default: first]",
+)
+@click.option("--currency", metavar="CODE", help="The currency of the reward, as in USD.")
+@click.option(
+    "--rate",
+    "rates",
+    multiple=True,
+    metavar="CODE=RATE",
+    callback=lambda _context, _option, given: dict(map(_rate, given)) or None,
+    help="What another currency is worth, as in JPY=0.0062; may be repeated.",
+)
+@click.option(
+    "--metric",
+    "metrics",
+    multiple=True,
+    metavar="KEY[,NAME=VALUE...]",
+    callback=lambda _context, _option, given: list(map(_metric, given)) or None,
+    help="Another measure, as in returned,direction=lower,margin=0.01 (a guardrail) or "
+    "rating,min=1,max=5; may be repeated.",
 )
 @method_options
 @click.option(
@@ -119,10 +153,7 @@ def create(
 
     given = {option: value for option, value in options.items() if value is not None}
     reward = settings.pop("reward", {}) | {o: given.pop(o) for o in _REWARD_OPTIONS if o in given}
-    bounded = "min" in reward or "max" in reward
-    reward.setdefault(
-        "type", "bounded" if bounded else "gaussian" if "sigma" in reward else "binary"
-    )
+    reward.setdefault("type", _likely_type(reward))
     settings |= given
     name = settings.pop("name", "Experiment" if filename == "<stdin>" else Path(filename).stem)
     with remote.connected(url, key) as client:
@@ -131,6 +162,25 @@ def create(
         remote.print_json(experiment)
     else:
         _print_started(experiment)
+
+
+def _rate(text: str) -> tuple[str, float]:
+    code, _, rate = text.partition("=")
+    return code, click.FLOAT(rate)
+
+
+def _metric(text: str) -> dict[str, Any]:
+    key, *pairs = (part.strip() for part in text.split(","))
+    metric: dict[str, Any] = {"key": key}
+    for name, _, value in (pair.partition("=") for pair in pairs):
+        holder = metric.setdefault("guardrail", {}) if name in ("direction", "margin") else metric
+        holder[name] = click.FLOAT(value) if name in ("min", "max", "sigma", "margin") else value
+    return {"type": _likely_type(metric)} | metric
+
+
+def _likely_type(measure: dict[str, Any]) -> str:
+    bounded = "min" in measure or "max" in measure
+    return "bounded" if bounded else "gaussian" if "sigma" in measure else "binary"
 
 
 def _read(

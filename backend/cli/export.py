@@ -20,15 +20,18 @@ from backend.cli import remote
     default="-",
     help="Write here, once the whole export has arrived.  [default: standard output]",
 )
+@click.option(
+    "--since", metavar="TIME", help="Only rows changed since, as in 2030-01-31T12:00:00Z."
+)
 @remote.server_options
-def export(experiment: str, output: Path, url: str, key: str | None) -> None:
+def export(experiment: str, output: Path, since: str | None, url: str, key: str | None) -> None:
     """Download an experiment's suggestions and rewards as CSV.
 
     EXPERIMENT is an id or a slug. The columns are suggestion_id, phase, arm_id, user_id,
-    issued_at, status, value and rewarded_at.
+    issued_at, status, value and rewarded_at; then events and metrics, where it has any.
     """
     with remote.connected(url, key) as client:
-        pieces = client.export(experiment)
+        pieces = client.export(experiment, since=since)
         if str(output) != "-":
             _save(pieces, output)
         elif sys.stdout.isatty():

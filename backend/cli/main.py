@@ -16,6 +16,7 @@ COMMANDS = (
     "migrate",
     "create",
     "status",
+    "report",
     "reopen",
     "export",
     "simulate",

@@ -13,7 +13,7 @@ from backend.cli.remote import Exit, plain
 from backend.results.claim import HELD
 from backend.results.numbers import chance
 from linbai.client import ApiError, Client, ClientError
-from linbai.client.types import Arm, Experiment, Interval
+from linbai.client.types import Arm, Experiment, Interval, Json
 
 # A watch outlasts a restart of the server, but not its disappearance.
 _PATIENCE_SECONDS = 60
@@ -204,6 +204,7 @@ def _arms_table(experiment: Experiment, arms: list[Arm], top: int) -> list[Rende
     headers = ["Arm", "Name", "Status", "Observed", "Estimate", interval, "Chance best"]
     if with_lift := experiment["control_arm_id"] is not None:
         headers.append("Lift")
+    headers += [plain(metric["key"]) for metric in experiment["metrics"]]
     rows = [
         (
             arm["id"],
@@ -214,6 +215,7 @@ def _arms_table(experiment: Experiment, arms: list[Arm], top: int) -> list[Rende
             _range(arm["interval"]),
             "" if arm["chance_best"] is None else chance(arm["chance_best"]),
             *[_range(arm["lift"])] * with_lift,
+            *map(_metric, arm["metrics"].values()),
         )
         for arm in shown
     ]
@@ -223,6 +225,13 @@ def _arms_table(experiment: Experiment, arms: list[Arm], top: int) -> list[Rende
     if len(shown) < len(arms):
         parts.append(Text(f"and {len(arms) - len(shown):,} more; --top 0 shows all", style="dim"))
     return parts
+
+
+def _metric(metric: Json) -> str:
+    if metric["mean"] is None:
+        return ""
+    guardrail = f"; {metric['guardrail'].replace('_', ' ')}" if metric["guardrail"] else ""
+    return f"{_number(metric['mean'])} ({_range(metric['interval'])}){guardrail}"
 
 
 def _left(experiment: Experiment) -> str:

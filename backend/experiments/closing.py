@@ -6,7 +6,9 @@ from sqlalchemy import Connection, or_, select, update
 
 from backend.experiments.events import announce_warnings, record_event
 from backend.experiments.standing import with_default_arm
+from backend.results.arms import read_report
 from backend.results.claim import CAVEATS
+from backend.results.metrics import describe_metrics
 from backend.results.schemas import ExperimentWarning
 from backend.results.warnings import few_rewards, findings, late_rewards
 from backend.schemas.terms import ClosedReason
@@ -27,7 +29,8 @@ def close(
     experiment = end_open_phase(connection, experiment, now, by_hand=reason == "stopped")
     decisions, warnings = experiment.decisions, late_rewards(experiment.progress)
     if not _has_rewards(connection, experiment):
-        decisions = replace(decisions, advice=None)
+        if winner is not None or not experiment.progress.accruing:
+            decisions = replace(decisions, advice=None)
         if winner is not None:
             winner, reason = None, "no_rewards"  # a broken feed makes all arms look alike
     named, advice = [], decisions.advice if winner is None else None
@@ -42,7 +45,7 @@ def close(
         arm_names=[arm.name for arm in named],
         model=decisions.model_in_use,
         error_bound=decisions.error_bound,
-        assumptions=_assumptions(experiment),
+        assumptions=_assumptions(experiment) + _unproven_guardrails(connection, experiment, winner),
         caveats=_caveats(connection, experiment, warnings + findings(experiment, now)),
         advice=advice,
         advised_name=_label(connection, experiment, advice["arm"]).name if advice else None,
@@ -107,6 +110,16 @@ def _assumptions(experiment: ExperimentRecord) -> list[str]:
         "arms_withdrawn": decisions.arms_withdrawn > 0,
     }
     return [code for code, assumed in holds.items() if assumed]
+
+
+def _unproven_guardrails(
+    connection: Connection, experiment: ExperimentRecord, winner: int | None
+) -> list[str]:
+    if winner is None or not experiment.settings.metrics:
+        return []
+    metrics = describe_metrics(experiment.settings, read_report(connection, experiment.id), winner)
+    unproven = any(metric.guardrail not in (None, "kept") for metric in metrics.values())
+    return ["guardrails_not_shown"] if unproven else []
 
 
 def _caveats(

@@ -18,7 +18,7 @@ from backend.experiments.standing import store_standing, with_default_arm
 from backend.results.experiments import get_experiment
 from backend.results.least_squares import moments_of
 from backend.results.schemas import Experiment
-from backend.schemas.terms import Missing, ModelName
+from backend.schemas.terms import MetricSettings, Missing, ModelName, RewardSettings
 from backend.service import Service
 from backend.storage import tables
 from backend.storage.arrays import pack
@@ -28,10 +28,12 @@ from backend.storage.methods import Method
 from backend.storage.records import ExperimentSettings
 from linbai.encoding import Encoded, encode
 from linbai.errors import InputError
+from linbai.metrics import Metric
 from linbai.problem import METHOD_VERSION
 from linbai.situation import Situation
 
 _ATTEMPTS = 3
+_GUARDED_CONTROL_SHARE = 0.2  # a guardrail compares with the control, even once that is discarded
 
 
 class _Prepared(NamedTuple):
@@ -108,6 +110,8 @@ def _settings(new: NewExperiment, now: float) -> ExperimentSettings:
     if new.ends_at and now + (new.min_duration_seconds or 0) > new.ends_at.timestamp():
         raise Invalid("runs past ends_at, so no winner could be named", "min_duration_seconds")
     reward = new.reward.completed()
+    metrics = _metrics(new, reward)
+    guarded = new.algorithm == "xy-adaptive" and any(metric.guardrail for metric in metrics)
     return ExperimentSettings(
         name=new.name,
         slug=new.slug
@@ -133,10 +137,32 @@ def _settings(new: NewExperiment, now: float) -> ExperimentSettings:
         ends_at=None if new.ends_at is None else new.ends_at.timestamp(),
         goal=new.goal,
         min_duration_seconds=new.min_duration_seconds,
-        control_share=new.control_share,
+        control_share=new.control_share or (_GUARDED_CONTROL_SHARE if guarded else None),
         serve_after=new.serve_after or ("recommendation" if new.goal == "earn" else "control"),
+        combine=reward.combine,
+        currency=reward.currency,
+        rates=reward.rates,
+        metrics=[metric.model_dump() for metric in metrics] or None,
         arms_total=len(new.arms),
     )
+
+
+def _metrics(new: NewExperiment, reward: RewardSettings) -> list[MetricSettings]:
+    metrics: list[MetricSettings] = []
+    for index, metric in enumerate(new.metrics):
+        field = f"metrics.{index}"
+        if any(metric.key == earlier.key for earlier in metrics):
+            raise Invalid(f"{metric.key!r} is the key of an earlier metric", f"{field}.key")
+        if metric.guardrail and new.control_arm_id is None:
+            raise Invalid("needs a control_arm_id to compare with", f"{field}.guardrail")
+        if metric.guardrail and new.algorithm not in ("xy-adaptive", "even"):
+            raise Invalid("needs the algorithm 'xy-adaptive' or 'even'", f"{field}.guardrail")
+        metrics.append(metric.completed(field, reward))
+        try:
+            Metric(2, metric.reward)
+        except InputError as error:
+            raise Invalid(str(error), field) from error
+    return metrics
 
 
 def _insert(connection: Connection, new: NewExperiment, prepared: _Prepared, now: float) -> int:

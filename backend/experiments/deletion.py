@@ -5,6 +5,7 @@ import time
 from sqlalchemy import delete, func, select, update
 
 from backend.service import Service
+from backend.storage.event_tables import reward_events
 from backend.storage.experiments import DELETING, find
 from backend.storage.tables import experiments, idempotency, suggestions
 from backend.subscriptions import outbox
@@ -29,9 +30,14 @@ def purge(service: Service, experiment_id: int) -> None:
     receipts = select(idempotency.c.key).where(own_receipts).limit(_PIECE_ROWS)
     own = suggestions.c.experiment_id == experiment_id
     first = select(func.min(suggestions.c.sequence)).where(own).scalar_subquery()
+    own_events = reward_events.c.experiment_id == experiment_id
+    first_event = select(func.min(reward_events.c.sequence)).where(own_events).scalar_subquery()
     for piece in (
         delete(idempotency).where(
             idempotency.c.scope == experiment_id, idempotency.c.key.in_(receipts)
+        ),
+        delete(reward_events).where(
+            own_events, reward_events.c.sequence < first_event + _PIECE_ROWS
         ),
         delete(suggestions).where(own, suggestions.c.sequence < first + _PIECE_ROWS),
     ):

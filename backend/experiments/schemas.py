@@ -24,9 +24,11 @@ from backend.schemas.base import (
     Time,
 )
 from backend.schemas.terms import (
+    MAX_METRICS,
     MAX_WINDOW_SECONDS,
     AlgorithmName,
     Goal,
+    MetricSettings,
     ModelName,
     RewardSettings,
     ServeAfter,
@@ -101,6 +103,7 @@ class NewExperiment(Input):
     serve_after: ServeAfter | None = Field(
         default=None, description="With no winner: control under prove, recommendation under earn"
     )
+    metrics: list[MetricSettings] = Field(default=[], max_length=MAX_METRICS)
     seed: Annotated[int, Field(strict=True, ge=0, le=MAX_INTEGER)] | None = None
 
 
@@ -123,6 +126,7 @@ FIXED_SETTINGS = (
     "goal",
     "min_duration_seconds",
     "control_share",
+    "metrics",
     "seed",
 )
 

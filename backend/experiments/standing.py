@@ -25,7 +25,8 @@ def with_default_arm(
     if ended and decisions.advice and settings.method_version > 1:
         if settings.serve_after == "control":
             wanted.append(settings.control)
-        wanted.append(decisions.advice["arm"])
+        if decisions.advice["arm"] not in (decisions.suspects or ()):
+            wanted.append(decisions.advice["arm"])
     wanted += [settings.control, decisions.leader, *range(len(withdrawn) + 1)]
     served = next(arm for arm in wanted if arm is not None and arm not in withdrawn)
     return replace(decisions, default_arm=served)

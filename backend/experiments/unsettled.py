@@ -9,10 +9,12 @@ from sqlalchemy import Connection, bindparam, select
 
 from backend.storage.bulk import AnyRow
 from backend.storage.records import ExperimentRecord
+from backend.storage.reward_events import read_running
 from backend.storage.tables import phases
 from backend.storage.tallies import read_tallies
 from linbai.phase import Phase
 from linbai.situation import OpenPhase, Situation
+from linbai.tally import Tally
 
 _MOST_VISITORS = 2**53
 _OWN = phases.c.experiment_id == bindparam("experiment")
@@ -49,28 +51,28 @@ class Unsettled:
         ended_at, minimum = self.ended_at[settling], settings.min_duration_seconds
         covered = 0 if ended_at is None or self.started_at is None else ended_at - self.started_at
         # Where every suggestion is answered, no phase waits for its window.
-        waits = progress.expired > 0 or (ended_at is None and len(self.phases) > 1)
+        waits = (
+            progress.expired > 0
+            or settings.combine != "first"
+            or (ended_at is None and len(self.phases) > 1)
+        )
         return Situation(
             open_phases=tuple(self.phases[settling:]),
             budget=min(budgets, default=None),
             may_close=minimum is None or covered >= minimum,
             window=int(min(pace * settings.window_seconds, _MOST_VISITORS)) if waits else 0,
+            suspects=frozenset(self.experiment.decisions.suspects or ()),
         )
 
 
 def read_unsettled(connection: Connection, experiment: ExperimentRecord, now: float) -> Unsettled:
-    settled, issued = experiment.decisions.settled_phases, experiment.progress.issued
-    rows = connection.execute(_UNSETTLED, {"experiment": experiment.id, "number": settled}).all()
+    settled = experiment.decisions.settled_phases
+    rows = read_phases_after(connection, experiment.id, settled)
     tallies = read_tallies(connection, experiment.id, settled + 1, settled + len(rows))
-    opened = []
-    for row, tally in zip(rows, tallies.values(), strict=True):
-        phase, served = Phase.from_dict(row.plan), min(row.stop, issued) - row.start
-        if served == phase.size:
-            arms, slots = phase.arms, phase.slots
-        else:
-            arms, slots = phase.order(0, served), None
-        counts = np.bincount(arms, slots, experiment.settings.arms_total).astype(np.int64)
-        opened.append(OpenPhase(phase, counts, tally))
+    if experiment.progress.accruing:
+        for number, totals_so_far in read_running(connection, experiment, 0, settled).items():
+            tallies[number] = Tally.merged([tallies[number], totals_so_far])
+    opened = [open_phase(experiment, *each) for each in zip(rows, tallies.values(), strict=True)]
     first, last = (read_phase(connection, experiment.id, number) for number in (1, settled))
     return Unsettled(
         experiment=experiment,
@@ -79,6 +81,20 @@ def read_unsettled(connection: Connection, experiment: ExperimentRecord, now: fl
         ended_at=[last.ended_at if last else None, *(row.ended_at for row in rows)],
         started_at=first.opened_at if first else None,
         now=now,
+    )
+
+
+def read_phases_after(connection: Connection, experiment_id: int, number: int) -> Sequence[AnyRow]:
+    return connection.execute(_UNSETTLED, {"experiment": experiment_id, "number": number}).all()
+
+
+def open_phase(experiment: ExperimentRecord, row: AnyRow, tally: Tally) -> OpenPhase:
+    phase, served = Phase.from_dict(row.plan), min(row.stop, experiment.progress.issued) - row.start
+    arms, slots = (
+        (phase.arms, phase.slots) if served == phase.size else (phase.order(0, served), None)
+    )
+    return OpenPhase(
+        phase, np.bincount(arms, slots, experiment.settings.arms_total).astype(np.int64), tally
     )
 
 

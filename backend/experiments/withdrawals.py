@@ -17,6 +17,7 @@ from backend.results.experiments import get_experiment
 from backend.results.schemas import Experiment
 from backend.service import Service
 from backend.storage.arms import find_arm, read_statuses
+from backend.storage.bulk import AnyRow
 from backend.storage.experiments import decide, find
 from backend.storage.records import ExperimentRecord
 from backend.storage.tables import arms, checkpoints
@@ -34,19 +35,21 @@ def withdraw(service: Service, reference: str, arm_id: str) -> Experiment:
         experiment = find(connection, experiment.id, lock=True)
         arm = find_arm(connection, experiment.id, arm_id, "arm_id")
         if arm.status != "withdrawn":
-            _withdraw(connection, experiment, algorithm, arm.position, arm_id, service.clock())
+            withdraw_locked(connection, experiment, algorithm, arm, service.clock())
     service.nudge(experiment.id)
     return get_experiment(service, experiment.id)
 
 
-def _withdraw(
+def withdraw_locked(
     connection: Connection,
     experiment: ExperimentRecord,
     algorithm: Algorithm[Any],
-    position: int,
-    arm_id: str,
+    arm: AnyRow,
     now: float,
+    breach: str | None = None,
 ) -> None:
+    """`breach` is the metric whose guardrail the arm broke, where no person withdrew it."""
+    position, arm_id = arm.position, arm.arm_id
     statuses = np.array(read_statuses(connection, experiment.id))
     withdrawn = statuses == "withdrawn"
     withdrawn[position] = True
@@ -58,6 +61,11 @@ def _withdraw(
     event = partial(
         record_event, connection, experiment.id, now, "withdrawn", arm_id=arm_id, position=position
     )
+    if breach is not None:
+        event = partial(event, guardrail=breach)
+        detail = f"{arm.name} was withdrawn: its {breach} is worse than the guardrail allows."
+        warning = {"code": "guardrail_breached", "detail": detail}
+        record_event(connection, experiment.id, now, "warning", **warning)
     if claim := experiment.result:
         active = int(np.sum((statuses == "active") & ~withdrawn))
         decisions = replace(

@@ -76,7 +76,7 @@ def take_snapshot(
 
 
 def basis_of(progress: Progress) -> list[int]:
-    return [progress.issued, progress.rewarded, progress.expired]
+    return [progress.issued, progress.rewarded + progress.revisions, progress.expired]
 
 
 def _backlog(connection: Connection, experiment: ExperimentRecord, now: float) -> Backlog:

@@ -6,16 +6,18 @@ experiment's version is the one that it read.
 
 import logging
 from contextlib import suppress
+from dataclasses import replace
 
-from sqlalchemy import bindparam, or_, select, update
+from sqlalchemy import Connection, bindparam, or_, select, update
 
 from backend.errors import NotFound, Unavailable
 from backend.experiments.deletion import purge
 from backend.experiments.events import announce_warnings
 from backend.learning.expiry import end_overdue, has_overdue
+from backend.learning.metrics import read_watch, watch_metrics
 from backend.learning.snapshot import Snapshot, take_snapshot
 from backend.learning.storing import store_update
-from backend.learning.update import compute_update
+from backend.learning.update import Update, compute_update
 from backend.results.warnings import STEP_FAILING
 from backend.service import Service
 from backend.storage import idempotency
@@ -55,8 +57,9 @@ def advance(service: Service, experiment_id: int) -> None:
         new = compute_update(snapshot)
         with service.database.write() as connection:
             experiment = find(connection, experiment_id, lock=True)
-            if experiment.version == snapshot.experiment.version:
-                store_update(connection, experiment, snapshot, new, service.clock())
+            now, is_current = service.clock(), experiment.version == snapshot.experiment.version
+            if is_current and not _winner_became_suspect(connection, experiment, new, now):
+                store_update(connection, experiment, snapshot, new, now)
     except NotFound:
         return  # deleted meanwhile
     except Unavailable:
@@ -73,14 +76,31 @@ def _read(service: Service, experiment_id: int) -> Snapshot | None:
         if row is None or row.due_at is None or max(row.due_at, row.retry_at or 0) > now:
             return None
         experiment = ExperimentRecord.of(row)
-        if row.status != DELETING and not has_overdue(connection, experiment, now):
+        overdue = row.status != DELETING and has_overdue(connection, experiment, now)
+        if row.status != DELETING and not overdue and not experiment.settings.metrics:
             return take_snapshot(service, connection, experiment, now)
     if row.status == DELETING:
         purge(service, experiment_id)
         return None
-    end_overdue(service, experiment_id)
+    if overdue:
+        end_overdue(service, experiment_id)
+    if experiment.settings.metrics:
+        watch_metrics(service, experiment)
     with service.database.read() as connection:
-        return take_snapshot(service, connection, find(connection, experiment_id), now)
+        latest = find(connection, experiment_id)
+        # Events since the metrics were read must keep the experiment due.
+        seen = replace(latest.progress, revisions=experiment.progress.revisions)
+        return take_snapshot(service, connection, replace(latest, progress=seen), now)
+
+
+def _winner_became_suspect(
+    connection: Connection, experiment: ExperimentRecord, new: Update, now: float
+) -> bool:
+    """By values stored since the snapshot. The step is then dropped, and the next one sees them."""
+    winner = new.checkpoint.standing.winner if new.checkpoint else None
+    if winner is None or experiment.result or not experiment.settings.metrics:
+        return False
+    return winner in read_watch(connection, experiment, now).suspects
 
 
 def _flag_failure(service: Service, experiment_id: int) -> None:

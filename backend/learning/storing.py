@@ -9,6 +9,7 @@ from backend.experiments.closing import close
 from backend.experiments.events import announce_warnings, record_event
 from backend.experiments.standing import store_standing, with_default_arm
 from backend.learning.expiry import must_cut_phase, next_expiry
+from backend.learning.metrics import next_watch
 from backend.learning.snapshot import Snapshot, basis_of
 from backend.learning.update import Update
 from backend.results.forecast import stored_forecast
@@ -80,7 +81,7 @@ def _store_settlements(
     own = tables.checkpoints.c.experiment_id == experiment.id
     basis = {"basis": basis_of(snapshot.experiment.progress)}
     connection.execute(update(tables.checkpoints).where(own), checkpoint.columns | basis)
-    advice = checkpoint.advice if snapshot.experiment.progress.rewarded else None
+    advice = checkpoint.advice if snapshot.experiment.progress.answered else None
     if claim := experiment.result:
         # Its decisions stand. One that closed before there were recommendations is given one.
         if experiment.decisions.advice or claim.reason == "no_rewards":
@@ -115,11 +116,14 @@ def _next_due(
     connection: Connection, experiment: ExperimentRecord, snapshot: Snapshot
 ) -> float | None:
     seen, taken_at, is_open = snapshot.experiment, snapshot.taken_at, experiment.result is None
-    missed_traffic = experiment.progress.resolved > seen.progress.resolved
+    missed_traffic = (
+        experiment.progress.resolved > seen.progress.resolved
+        or experiment.progress.revisions > seen.progress.revisions
+    )
     to_cut = must_cut_phase(experiment, taken_at)
     if missed_traffic or (is_open and to_cut):
         return taken_at
-    times = [next_expiry(connection, experiment.id)]
+    times = [next_expiry(connection, experiment.id), next_watch(connection, experiment)]
     if (
         is_open
         and experiment.settings.ends_at is not None

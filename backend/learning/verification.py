@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 from sqlalchemy import Connection, select
 
+from backend.learning.event_verification import event_differences
 from backend.results.least_squares import moments_of
 from backend.service import Service
 from backend.storage import tables
@@ -75,6 +76,7 @@ class _Audit:
         ).all()
         tallies = [self._check_phase(phase) for phase in phases]
         self._check_counts()
+        self.differences += event_differences(self._connection, self._experiment)
         self._check_moments()
         self._replay(self._method.algorithm, phases, tallies)
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, select
 
+from backend.results.metrics import PREFIX, describe_metrics
 from backend.results.schemas import Arm, Interval, Lift
 from backend.schemas.base import Page, PageQuery
 from backend.service import Service
@@ -48,7 +49,8 @@ def _describe(experiment: ExperimentRecord, report: dict[str, FloatArray], row: 
 
     level = float(report["level"])
     low, high, lift_low, lift_high = map(known, ("low", "high", "lift_low", "lift_high"))
-    so_far = experiment.settings.observations(row.rewarded, row.served - row.rewarded)
+    answered = row.rewarded + row.accruing
+    so_far = experiment.settings.observations(answered, row.served - answered)
     observations = experiment.settings.observations(row.rewarded, row.expired)
     serving = experiment.decisions.status != "closed" and row.status != "withdrawn"
     return Arm(
@@ -58,13 +60,15 @@ def _describe(experiment: ExperimentRecord, report: dict[str, FloatArray], row: 
         status=row.status,
         served=row.served,
         observations=observations,
-        response_rate=row.rewarded / row.served if row.served else None,
+        response_rate=answered / row.served if row.served else None,
         estimate=known("estimate"),
         interval=None if low is None or high is None else Interval(low=low, high=high, level=level),
         lift=None
         if lift_low is None or lift_high is None
         else Lift(estimate=known("lift"), low=lift_low, high=lift_high, level=level),
-        observed_mean=row.total / so_far if so_far else None,
+        observed_mean=(row.total + (row.accrued if row.accruing else 0)) / so_far
+        if so_far
+        else None,
         provisional=row.served > row.rewarded + row.expired,
         chance_best=known("chance_best") if experiment.decisions.advice else None,
         predicted=known("predicted"),
@@ -72,10 +76,16 @@ def _describe(experiment: ExperimentRecord, report: dict[str, FloatArray], row: 
         progress=known("progress"),
         planned_share=float(report["planned_share"][row.position]) if serving else 0,
         served_share=row.served / experiment.progress.issued if experiment.progress.issued else 0,
+        metrics=describe_metrics(experiment.settings, report, row.position),
     )
 
 
 def read_report(connection: Connection, experiment_id: int) -> dict[str, FloatArray]:
     """Arrays by arm position, with NaN for what is unknown, and the intervals' `level`."""
-    stored = select(checkpoints.c.report).where(checkpoints.c.experiment_id == experiment_id)
-    return unpack(connection.execute(stored).scalar_one())
+    own = checkpoints.c.experiment_id == experiment_id
+    stored = connection.execute(
+        select(checkpoints.c.report, checkpoints.c.metric_report).where(own)
+    )
+    report, metrics = stored.one()
+    by_metric = unpack(metrics) if metrics else {}
+    return unpack(report) | {PREFIX + name: array for name, array in by_metric.items()}

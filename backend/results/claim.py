@@ -16,6 +16,7 @@ HELD = {
     "min_duration": "There is enough evidence for now, but the minimum duration is not over.",
     "whole_period": "The close is held: another arm has done better over the whole period.",
     "open_phases": "The close is held: the latest rewards speak against the leader.",
+    "guardrail": "The close is held: the leader seems to break a guardrail.",
 }
 LINEAR_CONDITION = "This result holds only if rewards are linear in the arms' features."
 _ASSUMPTIONS = {
@@ -23,6 +24,7 @@ _ASSUMPTIONS = {
     "sigma": "Noise is normal, or lighter-tailed, with a deviation of at most {sigma}.",
     "missing_dropped": "Visitors who sent no reward were left out.",
     "clipped": "Any reward above {cap} counted as {cap}.",
+    "guardrails_not_shown": "Not every guardrail was shown to hold, though none was broken.",
     "arms_withdrawn": "It covers only the arms that were not withdrawn.",
 }
 # Signs that an assumption has failed: for the summary, and in full. Most are warnings' codes.
@@ -46,7 +48,15 @@ CAVEATS = {
     ),
     "rewards_rejected": (
         "some rewards were refused",
-        "Some webhook rewards were refused, so this holds only for those counted.",
+        "Some rewards were refused, so this holds only for those counted.",
+    ),
+    "mixed_currencies": (
+        "amounts in different currencies were added",
+        "Amounts in different currencies were added as they came, with no rates.",
+    ),
+    "guardrail_at_risk": (
+        "it seems to break a guardrail",
+        "The recommended arm seems to break a guardrail, though that is not proven.",
     ),
     "payload_changed": (
         "a payload was changed",

@@ -85,7 +85,7 @@ def _describe(
 
     settings, decisions, progress = row.settings, row.decisions, row.progress
     result = word_result(row.result, settings) if row.result else None
-    leader = decisions.leader if progress.rewarded else None
+    leader = decisions.leader if progress.answered else None
     return Experiment(
         id=row.public_id,
         slug=settings.slug,
@@ -98,6 +98,9 @@ def _describe(
             clip=settings.clip,
             missing=settings.missing,
             window_seconds=settings.window_seconds,
+            combine=settings.combine,
+            currency=settings.currency,
+            rates=settings.rates,
         ),
         delta=settings.delta,
         epsilon=settings.epsilon,
@@ -113,6 +116,7 @@ def _describe(
         min_duration_seconds=settings.min_duration_seconds,
         control_share=settings.control_share,
         serve_after=settings.serve_after,
+        metrics=settings.metric_list,
         seed=settings.seed,
         created_at=as_time(row.created_at),
         status=decisions.status,

@@ -2,8 +2,10 @@
 
 import csv
 import io
+import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 
 from sqlalchemy import select
 
@@ -11,8 +13,10 @@ from backend.catalog.outcomes import EXPORT_HEADER
 from backend.schemas.base import as_time
 from backend.service import Service
 from backend.storage.arms import arm_ids
+from backend.storage.bulk import AnyRow
 from backend.storage.experiments import find
-from backend.storage.records import ExperimentRecord
+from backend.storage.records import ExperimentRecord, ExperimentSettings
+from backend.storage.reward_events import RewardEvent, combined, read_events
 from backend.storage.suggestion_ids import suggestion_id
 from backend.storage.tables import suggestions
 
@@ -26,22 +30,33 @@ _COLUMNS = [
     "status",
     "value",
     "rewarded_at",
+    "expires_at",
 ]
+_EVENT_FIELDS = ("event_id", "order_id", "refund", "amount", "currency", "value", "late")
 _PAGE_ROWS = 1000
 _FORMULA = re.compile(r"(?![+-]?\d+(\.\d+)?\Z)'*\s*[=+\-@\t\r]")
 
 
-def export_csv(service: Service, reference: str) -> tuple[str, Iterator[str]]:
+def export_csv(
+    service: Service, reference: str, since: datetime | None = None
+) -> tuple[str, Iterator[str]]:
     """The slug, and the text. It covers the suggestions issued before the call."""
     with service.database.read() as connection:
         experiment = find(connection, reference)
         ids = [_as_text(arm_id) for arm_id in arm_ids(connection, experiment.id)]
-    return experiment.settings.slug, _pages(service, experiment, ids)
+    pages = _pages(service, experiment, ids, since.timestamp() if since else None)
+    return experiment.settings.slug, pages
 
 
-def _pages(service: Service, experiment: ExperimentRecord, ids: Sequence[str]) -> Iterator[str]:
-    yield _lines([EXPORT_HEADER])
-    unrewarded = experiment.settings.unrewarded
+def _pages(
+    service: Service, experiment: ExperimentRecord, ids: Sequence[str], since: float | None
+) -> Iterator[str]:
+    settings = experiment.settings
+    keys = [metric.key for metric in settings.metric_list]
+    currencies = settings.currency or experiment.progress.currencies
+    has_events = bool(keys or currencies or settings.combine != "first")
+    more = ["events", *(f"metric.{key}" for key in keys)] if has_events else []
+    yield _lines([EXPORT_HEADER + more])
     own = select(*(suggestions.c[name] for name in _COLUMNS)).where(
         suggestions.c.experiment_id == experiment.id
     )
@@ -50,21 +65,63 @@ def _pages(service: Service, experiment: ExperimentRecord, ids: Sequence[str]) -
         page = own.where(suggestions.c.sequence.between(start, last))
         with service.database.read() as connection:
             rows = connection.execute(page.order_by(suggestions.c.sequence)).all()
+            events = read_events(connection, experiment.id, start, last) if has_events else {}
         if len(rows) <= last - start:
             raise RuntimeError("The experiment was deleted during its export.")
+        if since is not None:
+            rows = [
+                r for r in rows if _changed_at(settings, r, events.get(r.sequence, [])) >= since
+            ]
         yield _lines(
-            (
-                suggestion_id(experiment.id, sequence, token),
-                phase,
-                ids[arm],
-                user_id and _as_text(user_id),
-                _time(issued_at),
-                status,
-                unrewarded if status == "expired" else value,
-                rewarded_at and _time(rewarded_at),
-            )
-            for sequence, token, phase, arm, user_id, issued_at, status, value, rewarded_at in rows
+            _cells(experiment, ids, row)
+            + (_event_cells(settings, keys, events.get(row.sequence, [])) if has_events else ())
+            for row in rows
         )
+
+
+def _cells(experiment: ExperimentRecord, ids: Sequence[str], row: AnyRow) -> tuple[object, ...]:
+    sequence, token, phase, arm, user_id, issued_at, status, value, rewarded_at, _ = row
+    return (
+        suggestion_id(experiment.id, sequence, token),
+        phase,
+        ids[arm],
+        user_id and _as_text(user_id),
+        _time(issued_at),
+        status,
+        experiment.settings.unrewarded
+        if status == "expired"
+        else None
+        if status == "pending"
+        else value,
+        rewarded_at and _time(rewarded_at),
+    )
+
+
+def _event_cells(
+    settings: ExperimentSettings, keys: list[str], events: list[RewardEvent]
+) -> tuple[object, ...]:
+    if not events:
+        return (None,) * (1 + len(keys))
+    listed = [
+        {
+            "metric": keys[event.measure - 1] if event.measure else None,
+            **{name: getattr(event, name) for name in _EVENT_FIELDS},
+            "occurred_at": event.occurred_at and _time(event.occurred_at),
+            "received_at": _time(event.received_at),
+        }
+        for event in events
+    ]
+    values = (
+        combined(events, measure, settings.combine, settings.measure(measure).reward)
+        for measure in range(1, len(keys) + 1)
+    )
+    return json.dumps(listed, ensure_ascii=False), *values
+
+
+def _changed_at(settings: ExperimentSettings, row: AnyRow, events: list[RewardEvent]) -> float:
+    final_at_once = row.status == "rewarded" and settings.combine == "first"
+    ended = 0 if row.status == "pending" or final_at_once else row.expires_at
+    return float(max(row.issued_at, row.rewarded_at or 0, ended, *(e.received_at for e in events)))
 
 
 def _as_text(value: str) -> str:

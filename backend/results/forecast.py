@@ -18,7 +18,7 @@ def stored_forecast(
     started_at: float | None,
 ) -> dict[str, Any] | None:
     """The range of `issued` at the close, and the (time, issued) to measure the pace from."""
-    if outlook.visitors is None or started_at is None or not experiment.progress.rewarded:
+    if outlook.visitors is None or started_at is None or not experiment.progress.answered:
         return None
     low, high = (experiment.progress.issued + int(more) for more in outlook.visitors)
     return {
@@ -44,7 +44,9 @@ def current_forecast(experiment: ExperimentRecord, now: float) -> Forecast | Non
     if pace and settings.ends_at is not None:
         most = min(most, (settings.ends_at - now) * pace)
     # Where rewards go missing, the last phase settles only once its window has passed.
-    waits = progress.expired or not experiment.decisions.settled_phases
+    waits = (
+        progress.expired or settings.combine != "first" or not experiment.decisions.settled_phases
+    )
     window = settings.window_seconds if waits else 0
     to_minimum = stored.get("not_before", now) - now
     least = (to_minimum + window) * pace if to_minimum > 0 else 0

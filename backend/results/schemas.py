@@ -5,12 +5,14 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, JsonValue
 
-from backend.schemas.base import Input, Label, PageQuery
+from backend.schemas.base import Input, Label, PageQuery, Time
 from backend.schemas.terms import (
     AlgorithmName,
     ClosedReason,
     Goal,
+    GuardrailStatus,
     HeldBy,
+    MetricSettings,
     ModelInUse,
     ModelName,
     RewardSettings,
@@ -122,6 +124,7 @@ class Experiment(BaseModel):
     min_duration_seconds: float | None
     control_share: float | None
     serve_after: ServeAfter
+    metrics: list[MetricSettings]
     seed: int
     created_at: datetime
     status: Status
@@ -160,6 +163,16 @@ class Lift(Interval):
     estimate: float | None
 
 
+class ArmMetric(BaseModel):
+    """With all that is stored so far. Only `guardrail` holds at every look."""
+
+    observations: int
+    mean: float | None
+    interval: Interval | None
+    difference: Lift | None = Field(description="Its mean less the control's, within phases")
+    guardrail: GuardrailStatus | None
+
+
 class Arm(BaseModel):
     id: str
     name: str
@@ -179,10 +192,15 @@ class Arm(BaseModel):
     progress: float | None = Field(description="From 0 to 1, where the arm is eliminated")
     planned_share: float
     served_share: float
+    metrics: dict[str, ArmMetric]
 
 
 class StateQuery(Input):
     phase: int | None = Field(default=None, ge=1, lt=2**31)
+
+
+class ExportQuery(Input):
+    since: Time | None = Field(default=None, description="Only rows that changed then or later")
 
 
 class State(BaseModel):
@@ -227,3 +245,42 @@ class Event(BaseModel):
     at: datetime
     type: str
     data: dict[str, JsonValue]
+
+
+class Range(BaseModel):
+    estimate: float
+    low: float | None
+    high: float | None
+
+
+class GuardrailReport(BaseModel):
+    metric: str
+    status: GuardrailStatus
+    detail: str
+
+
+class Report(BaseModel):
+    """For someone who did not run the experiment."""
+
+    experiment_id: str
+    name: str
+    status: Status
+    summary: str
+    certified: bool
+    result: Result | None
+    recommendation: Recommendation | None
+    arm_id: str | None = Field(description="The winner, or else the recommendation")
+    arm_name: str | None
+    control_arm_id: str | None
+    control_name: str | None
+    lift_percent: Range | None = Field(description="Over the control")
+    gain_per_1000: Range | None = Field(description="Over the control, in the reward's units")
+    currency: str | None
+    findings: list[str] = Field(description="The lift and the gain, in words")
+    guardrails: list[GuardrailReport]
+    caveats: list[Remark] = Field(description="Doubts, and then assumptions")
+    started_at: datetime | None
+    closed_at: datetime | None
+    generated_at: datetime
+    arms_total: int
+    counts: Counts

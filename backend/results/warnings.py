@@ -30,6 +30,8 @@ def findings(experiment: ExperimentRecord, now: float) -> list[ExperimentWarning
     """The warnings that bear on the result. After the close, late rewards add none."""
     found = [ExperimentWarning(**stored) for stored in experiment.decisions.warnings]
     found += _silence(experiment, now) + _rejection(experiment.progress)
+    found += _mixed_currencies(experiment.progress) + _placeholders(experiment.progress)
+    found += _suspect(experiment)
     if experiment.result is None:
         return found + late_rewards(experiment.progress)
     shown = {warning.code for warning in found}
@@ -38,8 +40,9 @@ def findings(experiment: ExperimentRecord, now: float) -> list[ExperimentWarning
 
 
 def late_rewards(progress: Progress) -> list[ExperimentWarning]:
-    late, sent = progress.late, progress.rewarded + progress.late
-    if not progress.rewarded or late < max(_FEW_REWARDS, _LATE_SHARE * sent):
+    late = progress.late + progress.late_events
+    sent = progress.answered + late
+    if not progress.answered or late < max(_FEW_REWARDS, _LATE_SHARE * sent):
         return []
     detail = (
         f"{late:,} of {sent:,} rewards came after the reward window, and were not "
@@ -63,7 +66,7 @@ def _rejection(progress: Progress) -> list[ExperimentWarning]:
     if progress.rejection is None:
         return []
     detail = (
-        f"A webhook source sent a reward that was refused ({progress.rejection}). Unless it is "
+        f"A reward was refused ({progress.rejection}). Unless it is "
         "sent again within its window, its suggestion counts as having none, which can favour the "
         "wrong arm. Check the source's deliveries and mapping; for large orders, create the "
         "experiment with clip: true."
@@ -71,9 +74,38 @@ def _rejection(progress: Progress) -> list[ExperimentWarning]:
     return [ExperimentWarning(code="rewards_rejected", detail=detail)]
 
 
+def _mixed_currencies(progress: Progress) -> list[ExperimentWarning]:
+    seen = (progress.currencies or "").split()
+    if len(seen) < 2:
+        return []
+    detail = (
+        f"Amounts in {', '.join(seen)} are being added as if they were one currency. Create an "
+        "experiment with reward.currency and reward.rates."
+    )
+    return [ExperimentWarning(code="mixed_currencies", detail=detail)]
+
+
+def _placeholders(progress: Progress) -> list[ExperimentWarning]:
+    if not progress.placeholder_users:
+        return []
+    detail = (
+        f'{progress.placeholder_users:,} requests had a user_id such as "undefined" or "null", '
+        "which is a bug in the site. Each was served as a new, anonymous visitor, and rewards by "
+        "such an id are ignored."
+    )
+    return [ExperimentWarning(code="placeholder_user_ids", detail=detail)]
+
+
+def _suspect(experiment: ExperimentRecord) -> list[ExperimentWarning]:
+    advice, suspects = experiment.decisions.advice, experiment.decisions.suspects or ()
+    if advice is None or advice["arm"] not in suspects:
+        return []
+    return [ExperimentWarning(code="guardrail_at_risk", detail=CAVEATS["guardrail_at_risk"][1])]
+
+
 def _silence(experiment: ExperimentRecord, now: float) -> list[ExperimentWarning]:
     progress = experiment.progress
-    if progress.rewarded:
+    if progress.answered:
         return []
     waited = progress.issued >= _SILENT_ISSUED and now - experiment.created_at >= _SILENT_SECONDS
     if not (waited or progress.expired >= _SILENT_EXPIRED):

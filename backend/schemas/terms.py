@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import (
     Field,
     StrictBool,
+    StringConstraints,
 )
 
 from backend.errors import Invalid
@@ -12,6 +13,7 @@ from backend.schemas.base import (
     Input,
     Number,
 )
+from linbai.rewards import Binary, Bounded, Gaussian, RewardModel
 
 Status = Literal["running", "paused", "closed"]
 RewardType = Literal["binary", "bounded", "gaussian"]
@@ -21,7 +23,9 @@ ModelName = Literal["auto", "linear", "direct"]
 ModelInUse = Literal["linear", "direct"]
 Goal = Literal["prove", "earn"]
 ServeAfter = Literal["control", "recommendation"]
-HeldBy = Literal["min_duration", "whole_period", "open_phases"]
+HeldBy = Literal["min_duration", "whole_period", "open_phases", "guardrail"]
+Combine = Literal["first", "sum", "last"]
+GuardrailStatus = Literal["kept", "breached", "at_risk", "not_shown"]
 ClosedReason = Literal[
     "single_survivor",
     "within_epsilon",
@@ -35,29 +39,64 @@ ClosedReason = Literal[
 MAX_WINDOW_SECONDS = 366 * 86_400
 
 
-class RewardSettings(Input):
+MAX_METRICS = 10
+Currency = Annotated[
+    str, StringConstraints(strip_whitespace=True, pattern=r"^[A-Za-z]{3}$", to_upper=True)
+]
+
+
+class Measure(Input):
+    """What is known in advance about a reward or a metric."""
+
     type: RewardType
     min: Number | None = None
     max: Number | None = None
     sigma: Annotated[Number, Field(gt=0)] | None = None
-    clip: StrictBool = False
     missing: Missing | None = None
-    window_seconds: Annotated[Number, Field(ge=1, le=MAX_WINDOW_SECONDS)] = 3600
 
-    def completed(self) -> "RewardSettings":
-        """These settings with their defaults, or the reason why they do not fit together."""
+    @property
+    def reward(self) -> RewardModel:
+        if self.min is not None and self.max is not None:
+            return Bounded(self.min, self.max)
+        return Binary() if self.sigma is None else Gaussian(self.sigma)
+
+    def require_range(self, field: str) -> None:
         needed = {"binary": (), "bounded": ("min", "max"), "gaussian": ("sigma",)}[self.type]
         for name in ("min", "max", "sigma"):
             if (getattr(self, name) is None) == (name in needed):
                 verdict = "is required for" if name in needed else "does not apply to"
-                raise Invalid(f"{verdict} a {self.type} reward", f"reward.{name}")
+                raise Invalid(f"{verdict} a {self.type} reward", f"{field}.{name}")
         if self.min is None or self.max is None:
+            return
+        if self.min >= self.max:
+            raise Invalid("must be greater than min", f"{field}.max")
+        if self.missing == "zero" and not self.min <= 0 <= self.max:
+            raise Invalid('"zero" needs 0 to lie between min and max', f"{field}.missing")
+
+
+class RewardSettings(Measure):
+    clip: StrictBool = False
+    window_seconds: Annotated[Number, Field(ge=1, le=MAX_WINDOW_SECONDS)] = 3600
+    combine: Combine = Field(
+        default="first", description="What several rewards for one suggestion make"
+    )
+    currency: Currency | None = None
+    rates: dict[Currency, Annotated[Number, Field(gt=0)]] | None = Field(
+        default=None, max_length=300, description="What one unit of another currency is worth"
+    )
+
+    def completed(self) -> "RewardSettings":
+        """These settings with their defaults, or the reason why they do not fit together."""
+        self.require_range("reward")
+        if self.rates and self.currency is None:
+            raise Invalid("need the currency that they convert into", "reward.rates")
+        if (self.rates or {}).get(self.currency or "", 1) != 1:
+            raise Invalid(f"the rate of {self.currency} itself can only be 1", "reward.rates")
+        if self.type != "bounded":
             if self.clip:
                 raise Invalid(f"does not apply to a {self.type} reward", "reward.clip")
             default = "zero" if self.type == "binary" else "drop"
             return self.model_copy(update={"missing": self.missing or default})
-        if self.min >= self.max:
-            raise Invalid("must be greater than min", "reward.max")
         if self.missing is None:
             raise Invalid(
                 'say what a suggestion with no reward means. "zero" counts it as 0, which suits '
@@ -65,6 +104,25 @@ class RewardSettings(Input):
                 "order size, not revenue per visitor",
                 "reward.missing",
             )
-        if self.missing == "zero" and not self.min <= 0 <= self.max:
-            raise Invalid('"zero" needs 0 to lie between min and max', "reward.missing")
-        return self
+        # A total cannot be refused, so it is clipped.
+        return self.model_copy(update={"clip": self.clip or self.combine == "sum"})
+
+
+class GuardrailSettings(Input):
+    direction: Literal["higher", "lower"] = Field(description="The good one")
+    margin: Annotated[Number, Field(ge=0)] = Field(
+        default=0,
+        description="How much worse than the control an arm may be, in the metric's units",
+    )
+
+
+class MetricSettings(Measure):
+    key: Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_.-]*$", max_length=64)]
+    guardrail: GuardrailSettings | None = None
+
+    def completed(self, field: str, reward: RewardSettings) -> "MetricSettings":
+        """Silence is a 0 for a yes or no. For an amount, it means what it does for the reward."""
+        self.require_range(field)
+        has_zero = self.min is not None and self.max is not None and self.min <= 0 <= self.max
+        default = "zero" if self.type == "binary" else reward.missing if has_zero else "drop"
+        return self.model_copy(update={"missing": self.missing or default})

@@ -26,19 +26,29 @@ from backend.storage.suggestion_ids import parse_suggestion_id
 from backend.storage.tables import experiments
 from backend.storage.webhook_tables import sources
 from backend.traffic import rejections, rewards
+from backend.traffic.counting import key_at_stake
 from backend.traffic.requests import submit
 from backend.traffic.schemas import Reward
 from backend.traffic.transaction import Transaction
+from backend.traffic.values import checked_value
 
 _SOURCE = (
-    select(sources, experiments.c.public_id.label("experiment"), experiments.c.slug)
+    select(
+        sources,
+        experiments.c.public_id.label("experiment"),
+        experiments.c.slug,
+        experiments.c.combine,
+        experiments.c.reward_type,
+        experiments.c.sticky,
+    )
     .join(experiments)
     .where(sources.c.public_id == bindparam("source"), experiments.c.status != DELETING)
 )
 _MADE_GOOD = ("accepted", "duplicate", "skipped", "ignored")  # a refused event, sent again
 _PLAIN_LABEL = re.compile(r"[\w ./:-]{1,100}")
+_NO_ORDER = "Its order is not in the experiment. It is kept for one window, in case that comes."
 _DETAILS = {
-    "duplicate": "The suggestion already has a reward, and the first one stands.",
+    "duplicate": "The suggestion already has this event, or a reward that stands.",
     "late": "The event came after the suggestion's reward window had ended.",
     "mismatch": "The event's arm_id is not the arm that the suggestion showed.",
     "ignored": NO_ID,
@@ -74,10 +84,10 @@ def _record(
         return submit(service, _LogOnly(source, noted, reward))
 
     def witness(transaction: Transaction, outcome: rewards.Outcome) -> None:
-        _account_for(transaction, source, noted, _result(outcome))
+        _account_for(transaction, source, noted, _result(outcome, reward), reward)
 
     (outcome,) = rewards.record_all(service, [reward], wait=wait, witness=witness)
-    return _result(outcome)
+    return _result(outcome, reward)
 
 
 def _find(service: Service, source_id: str) -> AnyRow:
@@ -93,15 +103,19 @@ def _plain(label: object) -> str | None:
 
 
 def _account_for(
-    transaction: Transaction, source: AnyRow, noted: Particulars, result: DeliveryResult
+    transaction: Transaction,
+    source: AnyRow,
+    noted: Particulars,
+    result: DeliveryResult,
+    reward: Reward | None = None,
 ) -> None:
     """Logs a delivery, and keeps count of the rewards that went astray."""
     experiment = transaction.experiments.get(source.experiment_id)
     if experiment is None:
         return  # deleted meanwhile
     noted.counted_value = None  # a transaction may be tried again, with another outcome
-    if result.status == "accepted" and noted.value is not None:
-        noted.counted_value = rewards.checked_value(experiment.settings, noted.value)
+    if result.status == "accepted" and reward:
+        noted.counted_value = checked_value(experiment.settings, reward)
     log_delivery(transaction.connection, source.id, transaction.now, noted, result)
     by_event = f"event {noted.event_id}"
     has_winner = experiment.result and experiment.result["arm_ids"]
@@ -118,23 +132,25 @@ def _account_for(
 def _suggestion_at_stake(
     transaction: Transaction, address: Reward | None, unknown: str
 ) -> str | None:
-    """Its sequence; None if the reward could not have counted anyway."""
+    """Its key; None if the reward could not have counted anyway."""
     if address is None:
         return unknown
     try:
-        _, entry = rewards.locate(
+        experiment, entry = rewards.locate(
             transaction, address, parse_suggestion_id(address.suggestion_id or "")
         )
     except ServiceError as error:
         return None if isinstance(error, NotFound) else unknown
-    return str(entry.sequence) if entry and entry.status == "pending" else None
+    return key_at_stake(transaction, experiment, entry, address) if experiment and entry else None
 
 
-def _result(outcome: rewards.Outcome) -> DeliveryResult:
+def _result(outcome: rewards.Outcome, reward: Reward) -> DeliveryResult:
     if isinstance(outcome, NotFound):
         return DeliveryResult(status="unmatched", detail=str(outcome))
     if isinstance(outcome, ServiceError):
         return DeliveryResult(status="rejected", detail=str(outcome))
+    if outcome.status == "ignored" and reward.follows_an_order:
+        return DeliveryResult(status="skipped", detail=_NO_ORDER)
     return DeliveryResult(**dict(outcome), detail=_DETAILS.get(outcome.status))
 
 

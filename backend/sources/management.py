@@ -27,6 +27,7 @@ from backend.storage.experiments import find, is_reference
 from backend.storage.paging import read_page
 from backend.storage.records import ExperimentRecord
 from backend.storage.webhook_tables import sources
+from backend.traffic.values import measure_of
 
 MAX_SOURCES = 100
 
@@ -163,14 +164,13 @@ def merged_mapping(
         raise Invalid("rewards by user need a sticky experiment", "mapping.user_id")
     merged = mapping | change.model_dump(exclude_unset=True)
     require_usable(merged)
+    if (named := change.metric or "").startswith("'") and named.endswith("'"):
+        measure_of(experiment.settings, named.strip("'"))
     return merged
 
 
 def _defaults(scheme: str, experiment: ExperimentRecord) -> Expressions:
-    settings = experiment.settings
-    return SCHEMES[scheme].default_mapping(
-        binary=settings.reward_type == "binary", sticky=settings.sticky
-    )
+    return SCHEMES[scheme].default_mapping(experiment.settings)
 
 
 def _require_trials(scheme: str, count_trials: bool) -> None:

@@ -14,8 +14,12 @@ from pydantic_core import from_json
 
 from backend.errors import Invalid
 from backend.storage.suggestion_ids import parse_suggestion_id
+from backend.traffic.visitors import is_placeholder
 
-FIELDS = ("when", "suggestion_id", "user_id", "arm_id", "value", "experiment", "suggest_next")
+FIELDS = (
+    *("when", "suggestion_id", "user_id", "arm_id", "value", "experiment", "suggest_next"),
+    *("metric", "currency", "event_id", "order_id", "occurred_at"),
+)
 Expressions = dict[str, str | None]
 
 _DECIMAL = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
@@ -71,8 +75,8 @@ def require_usable(mapping: Expressions) -> None:
     """Finds now the mistakes that would otherwise lose every reward later."""
     if mapping["value"] is None:
         raise Invalid("is required; for a constant, write `1` in backticks", "mapping.value")
-    if mapping["suggestion_id"] is None and mapping["user_id"] is None:
-        raise Invalid("needs suggestion_id or user_id", "mapping")
+    if not any(map(mapping.get, ("suggestion_id", "user_id", "order_id"))):
+        raise Invalid("needs suggestion_id or user_id, or else order_id", "mapping")
     for name, expression in mapping.items():
         if expression is not None:
             _require_expression(expression, f"mapping.{name}")
@@ -98,6 +102,17 @@ def is_wanted(mapping: Expressions, event: dict[str, Any]) -> bool:
     return bool(found) or type(found) in (int, float)
 
 
+def is_refund(refunds: Expressions, event: dict[str, Any]) -> bool:
+    return bool(refunds) and is_wanted(refunds, event)
+
+
+def read_refund(refunds: Expressions, event: dict[str, Any]) -> dict[str, Any]:
+    """Its fields, with a value of 0 or less."""
+    kind = _evaluate(refunds, "refund", event)
+    value = 0 if kind == "full" else -abs(read_value(refunds, event))
+    return {"value": value, "refund": kind}
+
+
 def read_fields(mapping: Expressions, event: dict[str, Any]) -> dict[str, Any]:
     """The fields that the event has, but for its value. Empty text counts as absent."""
     names = [name for name in FIELDS if name not in ("when", "value")]
@@ -105,7 +120,11 @@ def read_fields(mapping: Expressions, event: dict[str, Any]) -> dict[str, Any]:
     if found["suggestion_id"] in _NO_SUGGESTION:
         found["suggestion_id"] = None
     if isinstance(found["user_id"], list):
-        found["user_id"] = [user for user in found["user_id"] if user not in (None, "")] or None
+        found["user_id"] = [
+            user for user in found["user_id"] if user is not None and not is_placeholder(user)
+        ] or None
+    if str(mapping["value"]).startswith("`"):
+        found["currency"] = None  # a constant is no amount
     return {name: value for name, value in found.items() if value not in (None, "")}
 
 
@@ -125,7 +144,7 @@ def read_value(mapping: Expressions, event: dict[str, Any]) -> float:
 
 
 def _evaluate(mapping: Expressions, name: str, event: dict[str, Any]) -> Any:
-    expression = mapping[name]
+    expression = mapping.get(name)
     try:
         return None if expression is None else jmespath.search(expression, event, _OPTIONS)
     except (ValueError, TypeError, ArithmeticError, RecursionError):

@@ -23,7 +23,8 @@ _USERS = select(suggestions.c.user_id).where(
     suggestions.c.user_id.in_(bindparam("users", expanding=True)),
     text(IS_STICKY),
 )
-_ADDRESS = ("experiment", "suggestion_id", "user_id")
+_ADDRESS = ("experiment", "suggestion_id", "user_id", "order_id", "metric", "event_id")
+_REFUNDS_NEED_SUM = 'This is a refund. Those count only on amounts whose reward has combine: "sum".'
 _MAX_ALIASES = 10
 
 
@@ -37,6 +38,9 @@ class Reader:
     experiment_id: int
     experiment: str
     slug: str
+    combine: str
+    reward_type: str
+    sticky: bool
 
 
 def read_reward(
@@ -45,11 +49,26 @@ def read_reward(
     """The event's reward, or why it has none."""
     if reason := SCHEMES[source.scheme].reason_to_skip(event, source.count_trials):
         return DeliveryResult(status="skipped", detail=reason)
-    if not mapping.is_wanted(source.mapping, event):
-        detail = f"Only events that meet this condition are rewards: {source.mapping['when']}"
-        return DeliveryResult(status="skipped", detail=detail)
-    noted.is_reward = source.mapping["when"] is not None or mapping.has_value(source.mapping, event)
-    fields = mapping.read_fields(source.mapping, event)
+    scheme = SCHEMES[source.scheme]
+    expressions, refunds = source.mapping, scheme.refunds
+    if scheme.sends_purchases and expressions["value"] == scheme.mapping["value"]:
+        # A mapping that was stored before currencies were read has no entry for them.
+        expressions = {"currency": scheme.mapping["currency"]} | expressions
+    is_refund = False
+    if not mapping.is_wanted(expressions, event):
+        is_refund = not expressions.get("metric") and mapping.is_refund(refunds, event)
+        if not is_refund:
+            detail = f"Only events that meet this condition are rewards: {expressions['when']}"
+            return DeliveryResult(status="skipped", detail=detail)
+        if source.combine != "sum" or source.reward_type == "binary":
+            return DeliveryResult(status="skipped", detail=_REFUNDS_NEED_SUM)
+        expressions = refunds | {"experiment": expressions["experiment"]}
+        if not source.sticky:
+            expressions["user_id"] = None
+    noted.is_reward = expressions["when"] is not None or mapping.has_value(expressions, event)
+    fields = mapping.read_fields(expressions, event)
+    if noted.event_id and source.combine != "first":
+        fields.setdefault("event_id", noted.event_id)
     if str(fields.get("experiment", source.slug)) not in (source.slug, source.experiment):
         return DeliveryResult(status="skipped", detail="The event names another experiment.")
     if "suggestion_id" in fields:
@@ -57,7 +76,8 @@ def read_reward(
         # A field such as client_reference_id may hold anything, an email address included.
         if parse_suggestion_id(str(fields["suggestion_id"])):
             noted.suggestion_id = fields["suggestion_id"]
-    elif "user_id" not in fields:
+    # An order with no suggestion is no part of the experiment. A refund or a metric may follow one.
+    elif "user_id" not in fields and not _follows_an_order(expressions, fields, is_refund):
         if not fields.get("suggest_next"):
             return DeliveryResult(status="ignored", detail=NO_ID)
         fields["suggestion_id"] = None
@@ -72,13 +92,20 @@ def read_reward(
     try:
         address = {name: fields[name] for name in _ADDRESS if name in fields}
         noted.address = Reward.model_validate(address | {"value": 0})
-        reward = Reward.model_validate(
-            fields | {"value": mapping.read_value(source.mapping, event)}
-        )
+        if is_refund:
+            fields |= mapping.read_refund(expressions, event)
+        else:
+            fields["value"] = mapping.read_value(expressions, event)
+        reward = Reward.model_validate(fields)
     except ValidationError as error:
         raise explain(error)[0] from None
     noted.value = reward.value
     return reward
+
+
+def _follows_an_order(expressions: Expressions, fields: dict[str, Any], is_refund: bool) -> bool:
+    by_order_alone = not (expressions.get("suggestion_id") or expressions.get("user_id"))
+    return "order_id" in fields and (is_refund or by_order_alone or "metric" in fields)
 
 
 def _first_known(service: Service, experiment_id: int, aliases: list[object]) -> object:

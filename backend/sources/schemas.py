@@ -26,6 +26,11 @@ class FieldMapping(Input):
     value: Label | None = None
     experiment: Label | None = Field(default=None, description="Another one's event is skipped")
     suggest_next: Label | None = None
+    metric: Label | None = Field(default=None, description="The metric's key, as in 'returns'")
+    currency: Label | None = None
+    event_id: Label | None = Field(default=None, description="With none, the delivery's own id")
+    order_id: Label | None = Field(default=None, description="Used where there is no other id")
+    occurred_at: Label | None = None
 
 
 class NewSource(Input):

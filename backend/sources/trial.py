@@ -8,7 +8,7 @@ from backend.sources.reading import Reader, read_reward
 from backend.sources.schemas import DeliveryResult, MappingTrial, TrialResult
 from backend.storage.experiments import find
 from backend.storage.suggestion_ids import parse_suggestion_id
-from backend.traffic.rewards import checked_value
+from backend.traffic.values import checked_value
 
 
 def try_mapping(
@@ -24,9 +24,12 @@ def try_mapping(
         experiment_id=experiment.id,
         experiment=experiment.public_id,
         slug=experiment.settings.slug,
+        combine=experiment.settings.combine,
+        reward_type=experiment.settings.reward_type,
+        sticky=experiment.settings.sticky,
     )
     try:
-        reward = read_reward(service, reader, trial.event, Particulars())
+        reward = read_reward(service, reader, trial.event, Particulars(event_id="trial"))
     except Invalid as error:
         return TrialResult(status="rejected", detail=str(error))
     if isinstance(reward, DeliveryResult):
@@ -38,7 +41,7 @@ def try_mapping(
             detail = "That is not a suggestion id of this experiment."
             return TrialResult(status="unmatched", detail=detail, **read)
     try:
-        counted = checked_value(experiment.settings, reward.value)
+        counted = checked_value(experiment.settings, reward)
     except Invalid as error:
         return TrialResult(status="rejected", detail=str(error), **read)
     return TrialResult(status="readable", counted_value=counted, **read)

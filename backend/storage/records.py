@@ -11,8 +11,11 @@ from typing_extensions import TypedDict
 from backend.schemas.terms import (
     AlgorithmName,
     ClosedReason,
+    Combine,
     Goal,
     HeldBy,
+    Measure,
+    MetricSettings,
     Missing,
     ModelInUse,
     ModelName,
@@ -56,6 +59,10 @@ class ExperimentSettings:
     min_duration_seconds: float | None
     control_share: float | None
     serve_after: ServeAfter
+    combine: Combine
+    currency: str | None
+    rates: dict[str, float] | None
+    metrics: list[dict[str, Any]] | None
     arms_total: int
 
     @property
@@ -63,6 +70,22 @@ class ExperimentSettings:
         if self.reward_min is not None and self.reward_max is not None:
             return Bounded(self.reward_min, self.reward_max)
         return Binary() if self.sigma is None else Gaussian(self.sigma)
+
+    @property
+    def metric_list(self) -> list[MetricSettings]:
+        return [MetricSettings.model_validate(metric) for metric in self.metrics or ()]
+
+    def measure(self, index: int) -> Measure:
+        """0 is the reward, and n the n-th metric."""
+        if index and self.metrics:
+            return MetricSettings.model_validate(self.metrics[index - 1])
+        return Measure.model_construct(
+            type=self.reward_type,
+            min=self.reward_min,
+            max=self.reward_max,
+            sigma=self.sigma,
+            missing=self.missing,
+        )
 
     @property
     def unrewarded(self) -> float | None:
@@ -99,6 +122,8 @@ class Decisions:
     chosen_arm: int | None
     advice: Advice | None
     held_by: HeldBy | None
+    watched_phases: int
+    suspects: list[int] | None
     model_in_use: ModelInUse
     arms_active: int
     arms_withdrawn: int
@@ -117,6 +142,11 @@ class Progress:
     expired: int
     late: int
     unmatched: int
+    accruing: int
+    revisions: int
+    late_events: int
+    placeholder_users: int
+    currencies: str | None
     rejection: str | None
     last_issued_at: float | None
     phase: int
@@ -125,6 +155,11 @@ class Progress:
     @property
     def resolved(self) -> int:
         return self.rewarded + self.expired
+
+    @property
+    def answered(self) -> int:
+        """The suggestions with a reward, final or not."""
+        return self.rewarded + self.accruing
 
 
 @dataclass(frozen=True)

@@ -80,6 +80,10 @@ experiments = Table(
     Column("min_duration_seconds", Double),
     Column("control_share", Double),
     Column("serve_after", Text, nullable=False, server_default="control"),
+    Column("combine", Text, nullable=False, server_default="first"),
+    Column("currency", Text),
+    Column("rates", JSON(none_as_null=True)),
+    Column("metrics", JSON(none_as_null=True)),
     Column("arms_total", Integer, nullable=False),
     Column("dimension", Integer, nullable=False),
     # Decisions. Whatever changes one of these raises `version`; traffic does not.
@@ -91,6 +95,8 @@ experiments = Table(
     Column("chosen_arm", Integer),  # a person's choice of that arm
     Column("advice", JSON(none_as_null=True)),
     Column("held_by", Text),
+    _counter("watched_phases"),  # those whose metrics have settled
+    Column("suspects", JSON(none_as_null=True)),  # arms that seem to break a guardrail
     Column("model_in_use", Text, nullable=False),
     Column("arms_active", Integer, nullable=False),
     _counter("arms_withdrawn"),
@@ -104,6 +110,11 @@ experiments = Table(
     _counter("expired"),
     _counter("late"),
     _counter("unmatched"),
+    _counter("accruing"),  # pending suggestions that have a total so far
+    _counter("revisions"),  # events that changed such a total, or a metric
+    _counter("late_events"),  # late rewards that `late` does not count
+    _counter("placeholder_users"),
+    Column("currencies", Text),  # those seen, with spaces between, where none is set
     Column("rejection", Text),  # the detail of the newest row in `rejections`
     Column("last_issued_at", Double),
     Column("served_uncounted", Boolean, nullable=False),
@@ -133,6 +144,8 @@ arms = Table(
     _counter("rewarded"),
     _counter("expired"),
     Column("total", Double, nullable=False, server_default="0"),
+    _counter("accruing"),
+    Column("accrued", Double, nullable=False, server_default="0"),  # the totals of those
     UniqueConstraint("experiment_id", "arm_id"),
 )
 
@@ -155,6 +168,8 @@ checkpoints = Table(
     Column("notices", JSON, nullable=False),
     Column("report", LargeBinary, nullable=False),
     Column("state", LargeBinary, nullable=False),
+    Column("metric_state", LargeBinary),
+    Column("metric_report", LargeBinary),
 )
 
 moments = Table(

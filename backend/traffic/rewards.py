@@ -10,14 +10,18 @@ from sqlalchemy import select
 from backend.errors import Invalid, NotFound, ServiceError
 from backend.results.claim import condition_of
 from backend.service import Service
-from backend.storage.records import Claim, ExperimentSettings
+from backend.storage.records import Claim
 from backend.storage.suggestion_ids import parse_suggestion_id
 from backend.storage.tables import experiments
+from backend.traffic import early_events
+from backend.traffic.counting import count, stands_alone
 from backend.traffic.requests import submit
 from backend.traffic.rows import Entry, LockedExperiment
 from backend.traffic.schemas import Reward, RewardResult, RewardStatus, Suggestion
 from backend.traffic.suggestions import answer_with
 from backend.traffic.transaction import Transaction
+from backend.traffic.values import checked_value
+from backend.traffic.visitors import is_placeholder
 
 WAIT_SECONDS = 5
 
@@ -36,8 +40,8 @@ def record_all(
     request = _Record(rewards, suggest=not wait, witness=witness)
     outcomes = submit(service, request)
     statuses = Counter("rejected" if isinstance(o, ServiceError) else o.status for o in outcomes)
-    for status, count in statuses.items():
-        service.metrics.rewards.labels(status).inc(count)
+    for status, times in statuses.items():
+        service.metrics.rewards.labels(status).inc(times)
     for experiment_id in request.to_step:
         service.nudge(experiment_id)
     if not wait:
@@ -93,6 +97,8 @@ class _Record:
             ):
                 if parts:
                     transaction.entries.want(parts[:2])
+                    if not stands_alone(experiment, reward) or reward.order_id or reward.currency:
+                        transaction.events.of.want(parts[:2])
                 elif reward.user_id:
                     transaction.users.want((experiment.id, reward.user_id))
                 if reward.arm_id:
@@ -121,20 +127,11 @@ class _Record:
         experiment, entry = locate(transaction, reward, parts)
         if experiment is None:
             return lambda: RewardResult(status="ignored")
-        # A webhook's refusal puts the result in doubt, so it is kept for rewards that could count.
-        moot = self._witness is not None and (entry is None or entry.status == "rewarded")
-        value = reward.value if moot else checked_value(experiment.settings, reward.value)
         if reward.suggest_next and entry and entry.sticky:
             raise Invalid(
                 "a sticky user has one suggestion for the whole experiment", "suggest_next"
             )
-        status: RewardStatus = "ignored"
-        if entry and self._record:
-            status = _store(transaction, experiment, entry, value, reward.arm_id)
-            if entry.resolution is not None:
-                self.to_step[experiment.id] = max(
-                    entry.resolution, self.to_step.get(experiment.id, 0)
-                )
+        status = self._store(transaction, experiment, entry, reward) if self._record else "ignored"
         following = (
             _next(transaction, experiment, entry) if reward.suggest_next and self._suggest else None
         )
@@ -148,12 +145,39 @@ class _Record:
             next_suggestion=following() if following else None,
         )
 
+    def _store(
+        self,
+        transaction: Transaction,
+        experiment: LockedExperiment,
+        entry: Entry | None,
+        reward: Reward,
+    ) -> RewardStatus:
+        # A webhook's refusal puts the result in doubt, so it is kept for rewards that could count.
+        by_webhook = self._witness is not None
+        if entry is None:
+            if not by_webhook:
+                checked_value(experiment.settings, reward)
+            if reward.follows_an_order:
+                early_events.keep(transaction.connection, experiment, reward, transaction.now)
+            return "ignored"
+        if by_webhook and entry.status == "rewarded" and stands_alone(experiment, reward):
+            return "duplicate"
+        status = count(transaction, experiment, entry, reward)
+        if entry.resolution is not None or status == "accepted":
+            covered = max(entry.resolution or 0, self.to_step.get(experiment.id, 0))
+            self.to_step[experiment.id] = covered
+        return status
+
 
 def locate(
     transaction: Transaction, reward: Reward, parts: tuple[int, int, str] | None
 ) -> tuple[LockedExperiment | None, Entry | None]:
     """The experiment and the suggestion. An uncounted visitor has no suggestion."""
     named = transaction.experiment(reward.experiment) if reward.experiment else None
+    if named and parts is None and reward.follows_an_order:
+        sequence = transaction.events.orders.get((named.id, str(reward.order_id)))
+        if sequence is not None:
+            return named, transaction.entries[named.id, sequence]
     if reward.suggestion_id is not None:
         experiment = transaction.experiments.get(parts[0]) if parts else None
         if parts and experiment and named in (None, experiment):
@@ -161,49 +185,20 @@ def locate(
             if entry and hmac.compare_digest(entry.token, parts[2]):
                 return experiment, entry
         raise NotFound("no such suggestion", "suggestion_id")
-    if named is None or reward.user_id is None:
+    if named is None or reward.user_id is None or is_placeholder(reward.user_id):
         return named, None
     if not named.settings.sticky:
         raise Invalid("rewards by user need a sticky experiment; send suggestion_id", "user_id")
     entry = transaction.users.get((named.id, reward.user_id))
     # Uncounted visitors are not remembered, so after the first any stranger may have been one.
     uncounted = named.served_uncounted or "suggestion_id" in reward.model_fields_set
-    if entry is None and transaction.is_issuing(named) and not uncounted:
+    if (
+        entry is None
+        and transaction.is_issuing(named)
+        and not (uncounted or reward.follows_an_order)
+    ):
         raise NotFound("this user has no suggestion in the experiment", "user_id")
     return named, entry
-
-
-def checked_value(settings: ExperimentSettings, value: float) -> float:
-    low, high = settings.reward_min, settings.reward_max
-    if settings.reward_type == "binary" and value not in (0, 1):
-        raise Invalid(f"must be 0 or 1 for a binary reward, not {value:.15g}", "value")
-    if low is None or high is None or low <= value <= high:
-        return value
-    if not settings.clip:
-        raise Invalid(f"must be between {low:.15g} and {high:.15g}, not {value:.15g}", "value")
-    return min(max(value, low), high)
-
-
-def _store(
-    transaction: Transaction,
-    experiment: LockedExperiment,
-    entry: Entry,
-    value: float,
-    arm_id: str | None,
-) -> RewardStatus:
-    if arm_id is not None and transaction.positions.get((experiment.id, arm_id)) != entry.arm:
-        transaction.record_unmatched(experiment)
-        return "mismatch"
-    if entry.status == "rewarded":
-        return "duplicate"
-    if entry.status == "pending":
-        if transaction.now <= entry.expires_at:
-            transaction.accept(experiment, entry, value)
-            return "accepted"
-        transaction.expire(experiment, entry)
-    if entry.status == "expired":
-        transaction.record_late(experiment, entry, value)
-    return "late"
 
 
 def _next(

@@ -18,11 +18,17 @@ class LockedExperiment:
     result: dict[str, Any] | None
     default_arm: int
     arms_active: int
+    watched_phases: int
     issued: int
     rewarded: int
     expired: int
     late: int
     unmatched: int
+    accruing: int
+    revisions: int
+    late_events: int
+    placeholder_users: int
+    currencies: str | None
     rejection: str | None
     last_issued_at: float | None
     served_uncounted: bool

@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, JsonValue, SkipValidation, StrictBool, model_validator
 
-from backend.schemas.base import MAX_BATCH, Id, Input, Number
-from backend.schemas.terms import Status
+from backend.schemas.base import MAX_BATCH, Id, Input, Number, Time
+from backend.schemas.terms import Currency, Status
 
 RewardStatus = Literal["accepted", "duplicate", "late", "mismatch", "ignored"]
 
@@ -60,11 +60,31 @@ class Reward(Input):
     value: Number
     arm_id: Id | None = None
     suggest_next: StrictBool = False
+    metric: Id | None = Field(default=None, description="A metric's key; absent for the reward")
+    currency: Currency | None = None
+    event_id: Id | None = Field(default=None, description="A repeat is a duplicate. `sum` needs it")
+    order_id: Id | None = Field(
+        default=None, description="Later events may name the order, in place of the suggestion"
+    )
+    refund: Literal["so_far", "full"] | None = Field(
+        default=None,
+        description="The value is all that the order has had back; or it all goes back",
+    )
+    occurred_at: Time | None = Field(default=None, description="Orders the events under `last`")
+
+    @property
+    def follows_an_order(self) -> bool:
+        """Whether its order says whose it is: it is a refund, or it names nothing else."""
+        unaddressed = self.user_id is None and "suggestion_id" not in self.model_fields_set
+        return self.order_id is not None and (unaddressed or self.value < 0 or bool(self.refund))
 
     @model_validator(mode="after")
     def _names_one_suggestion(self) -> Self:
+        if self.refund and (self.order_id is None or self.value > 0):
+            raise ValueError("a refund needs its order_id, and a value of 0 or less")
         if self.user_id is None:
-            if "suggestion_id" not in self.model_fields_set:
+            by_order = self.experiment is not None and self.order_id is not None
+            if "suggestion_id" not in self.model_fields_set and not by_order:
                 raise ValueError("send suggestion_id, or experiment and user_id")
         elif self.suggestion_id is not None:
             raise ValueError("send suggestion_id or user_id, not both")

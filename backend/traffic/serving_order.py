@@ -46,7 +46,7 @@ def _open_phase(connection: Connection, experiment: LockedExperiment, now: float
     if phase is None:
         return False
     plan = phase.to_dict()
-    if experiment.rewarded:
+    if experiment.rewarded or experiment.accruing:
         experiment.due_by(now)  # the next design should see this phase, even if no reward comes
     experiment.phase = phase.number
     experiment.phase_start, experiment.phase_stop = (

@@ -14,6 +14,7 @@ from backend.traffic.requests import submit
 from backend.traffic.rows import Entry, LockedExperiment
 from backend.traffic.schemas import ShownArm, Suggestion
 from backend.traffic.transaction import Transaction
+from backend.traffic.visitors import is_placeholder
 
 
 def suggest(
@@ -71,15 +72,17 @@ class _Suggest:
         return lambda: [answer() for answer in answers]
 
     def _choose(self, transaction: Transaction, experiment: LockedExperiment) -> list[Entry | None]:
-        return [
-            (
-                transaction.users.get((experiment.id, user_id))
-                if experiment.settings.sticky and user_id
-                else None
-            )
-            or transaction.issue(experiment, user_id)
-            for user_id in self.visitors
-        ]
+        entries = []
+        for user_id in self.visitors:
+            if user_id is not None and is_placeholder(user_id):
+                transaction.record_placeholder(experiment)
+                entries.append(transaction.issue(experiment, None))
+                continue
+            known = None
+            if experiment.settings.sticky and user_id:
+                known = transaction.users.get((experiment.id, user_id))
+            entries.append(known or transaction.issue(experiment, user_id))
+        return entries
 
     def _choose_once(
         self, transaction: Transaction, experiment: LockedExperiment, key: str

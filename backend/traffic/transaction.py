@@ -19,6 +19,7 @@ from backend.storage.idempotency import Receipts
 from backend.storage.records import ExperimentSettings, columns_of
 from backend.storage.tables import IS_STICKY, arms, experiments, phases, suggestions
 from backend.traffic import rejections
+from backend.traffic.event_rows import EventRows
 from backend.traffic.rows import ENTRY_COLUMNS, EXPERIMENT_COLUMNS, Entry, LockedExperiment
 from backend.traffic.serving_order import take_slot
 from backend.traffic.tallies import add_observations
@@ -28,7 +29,7 @@ _ENTRY_CHANGES = ENTRY_COLUMNS[ENTRY_COLUMNS.index("status") :]
 _SETTINGS = len(columns_of(ExperimentSettings))
 _ENTRY_KEY = ("experiment_id", "sequence")
 _ARM_KEY = ("experiment_id", "position")
-_ARM_COUNTS = ("served", "rewarded", "expired", "total")
+_ARM_COUNTS = ("served", "rewarded", "expired", "total", "accruing", "accrued")
 
 # One lock order, by id, for every writer: without it, batches deadlock.
 _LOCK = (
@@ -67,6 +68,7 @@ class Transaction:
         self.arms = Loader(self._load_arms)  # by (experiment, position)
         self.positions = Loader(self._load_positions)  # by (experiment, arm id)
         self.receipts = Receipts(connection)
+        self.events = EventRows(connection)
 
         self._touched: set[LockedExperiment] = set()
         self._new: dict[Entry, None] = {}
@@ -127,8 +129,49 @@ class Transaction:
         self._resolve(experiment, entry, "rewarded", value)
 
     def expire(self, experiment: LockedExperiment, entry: Entry) -> None:
-        experiment.expired += 1
-        self._resolve(experiment, entry, "expired", experiment.settings.unrewarded)
+        """Ends its window. A total so far becomes its reward."""
+        if (total := entry.value) is None:
+            experiment.expired += 1
+            self._resolve(experiment, entry, "expired", experiment.settings.unrewarded)
+        else:
+            self._accrue(experiment, entry, total, None)
+            experiment.rewarded += 1
+            self._resolve(experiment, entry, "rewarded", total)
+
+    def revise(
+        self,
+        experiment: LockedExperiment,
+        entry: Entry,
+        measure: int,
+        old: float | None,
+        new: float | None,
+    ) -> None:
+        """Changes a value that can change again: a metric's, or the reward's total so far."""
+        if measure:
+            self.events.revise(
+                entry, measure, experiment.settings.measure(measure).reward, old, new
+            )
+        else:
+            self._accrue(experiment, entry, old, new)
+            entry.value, entry.rewarded_at = new, self.now
+            self._changed[entry] = None
+        experiment.revisions += 1
+        experiment.due_by(self.now)
+        self._touched.add(experiment)
+
+    def record_late_part(self, experiment: LockedExperiment, entry: Entry, value: float) -> None:
+        if entry.status == "expired":
+            self.record_late(experiment, entry, value)
+        else:
+            experiment.late_events += 1
+            experiment.due_by(self.now)
+            self._touched.add(experiment)
+
+    def record_placeholder(self, experiment: LockedExperiment) -> None:
+        if not experiment.placeholder_users:
+            experiment.due_by(self.now)  # a step announces the warning
+        experiment.placeholder_users += 1
+        self._touched.add(experiment)
 
     def record_late(self, experiment: LockedExperiment, entry: Entry, value: float) -> None:
         """Keeps the value for the export. The tally keeps what the expiry gave it."""
@@ -171,6 +214,19 @@ class Transaction:
         touched = list(map(attrgetter(*_EXPERIMENT_CHANGES, "id"), self._touched))
         bulk.assign(connection, experiments, _EXPERIMENT_CHANGES, ("id",), touched)
         self.receipts.flush()
+        self.events.flush()
+
+    def _accrue(
+        self, experiment: LockedExperiment, entry: Entry, old: float | None, new: float | None
+    ) -> None:
+        self.events.revise(entry, 0, experiment.settings.reward, old, new)
+        more, sums = (
+            (new is not None) - (old is not None),
+            self._arm_counts[experiment.id, entry.arm],
+        )
+        experiment.accruing += more
+        sums["accruing"] += more
+        sums["accrued"] += (new or 0) - (old or 0)
 
     def _resolve(
         self, experiment: LockedExperiment, entry: Entry, status: str, value: float | None

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
 from itertools import islice
 from typing import Any, Literal, Self, Unpack, cast
 from uuid import uuid4
@@ -116,6 +117,7 @@ class Client:
         suggest_next: bool = False,
         experiment: str | None = None,
         wait: bool = False,
+        **details: Unpack[types.EventDetails],
     ) -> types.RewardResult:
         """Report what a suggestion earned. An uncounted one's id is None, and is `ignored`.
 
@@ -125,7 +127,9 @@ class Client:
             # Answered here, so that rewarding a fallback works during the outage too.
             unknown = ("experiment_status", "arms_active", "winner", "condition", "next_suggestion")
             return cast(types.RewardResult, {"status": "ignored", **dict.fromkeys(unknown)})
-        body = _given(experiment=experiment, arm_id=arm_id, suggest_next=suggest_next or None)
+        body = _given(
+            experiment=experiment, arm_id=arm_id, suggest_next=suggest_next or None, **details
+        )
         return self._reward(body | {"suggestion_id": suggestion_id}, value, wait)
 
     def reward_user(
@@ -136,9 +140,10 @@ class Client:
         *,
         arm_id: str | None = None,
         wait: bool = False,
+        **details: Unpack[types.EventDetails],
     ) -> types.RewardResult:
         """Report what a user of a sticky experiment earned."""
-        body = _given(experiment=experiment, user_id=user_id, arm_id=arm_id)
+        body = _given(experiment=experiment, user_id=user_id, arm_id=arm_id, **details)
         return self._reward(body, value, wait)
 
     def reward_batch(
@@ -217,9 +222,14 @@ class Client:
         route = path("experiments", experiment, "state")
         return cast(types.State, self._call("GET", route, query={"phase": phase}))
 
-    def export(self, experiment: str) -> Iterator[bytes]:
+    def report(self, experiment: str) -> Json:
+        """What to ship, its lift and its guardrails, for someone who did not run it."""
+        return cast(Json, self._call("GET", path("experiments", experiment, "report")))
+
+    def export(self, experiment: str, *, since: datetime | str | None = None) -> Iterator[bytes]:
         """Every suggestion as CSV, in pieces: `file.writelines(client.export(experiment))`."""
-        return self._transport.download(path("experiments", experiment, "export.csv"))
+        query = _given(since=since.isoformat() if isinstance(since, datetime) else since)
+        return self._transport.download(path("experiments", experiment, "export.csv"), query)
 
     # Catalog files
 

@@ -84,8 +84,8 @@ class Transport:
             raise Unreachable(f"{self.url} did not answer with JSON; is it a LinBAI server?")
         return answer
 
-    def download(self, route: str) -> Iterator[bytes]:
-        request = self._http.build_request("GET", route)
+    def download(self, route: str, query: Mapping[str, Any] | None = None) -> Iterator[bytes]:
+        request = self._http.build_request("GET", route, params=query)
         with closing(self._send(request, True, self.timeout, None, stream=True)) as response:
             try:
                 yield from response.iter_bytes()

@@ -22,6 +22,9 @@ class RewardSettings(TypedDict, total=False):
     clip: bool
     missing: Literal["zero", "drop"] | None
     window_seconds: float
+    combine: Literal["first", "sum", "last"]
+    currency: str | None
+    rates: Mapping[str, float] | None
 
 
 class Settings(TypedDict, total=False):
@@ -39,6 +42,7 @@ class Settings(TypedDict, total=False):
     min_duration_seconds: float | None
     control_share: float | None
     serve_after: Literal["control", "recommendation"] | None
+    metrics: Sequence[Mapping[str, Any]]
     seed: int | None
 
 
@@ -121,6 +125,7 @@ class Experiment(TypedDict):
     min_duration_seconds: float | None
     control_share: float | None
     serve_after: str
+    metrics: list[Json]
     seed: int
     created_at: str
     status: str
@@ -178,6 +183,7 @@ class Arm(TypedDict):
     progress: float | None
     planned_share: float
     served_share: float
+    metrics: dict[str, Json]
 
 
 class State(TypedDict):
@@ -208,7 +214,16 @@ class Suggestion(TypedDict):
     expires_at: str | None
 
 
-class Reward(TypedDict, total=False):
+class EventDetails(TypedDict, total=False):
+    metric: str
+    currency: str
+    event_id: str | int
+    order_id: str | int
+    refund: Literal["so_far", "full"]
+    occurred_at: datetime | str
+
+
+class Reward(EventDetails, total=False):
     value: Required[float]
     suggestion_id: str | None
     experiment: str

@@ -19,6 +19,8 @@ _UNLIKELY = 0.1
 def held_by(setting: Setting, state: LiveState, situation: Situation) -> HeldBy | None:
     if state.concluded or state.closed_reason in ("", "withdrawn"):
         return None
+    if state.leader in situation.suspects:
+        return "guardrail"
     if not situation.may_close:
         return "min_duration"
     if ahead_over_the_period(setting, state).any():

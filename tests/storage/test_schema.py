@@ -4,7 +4,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import text
 
-from backend.storage import webhook_tables  # noqa: F401  (adds its tables to the metadata)
+from backend.storage import event_tables, webhook_tables  # noqa: F401  (they add to the metadata)
 from backend.storage.database import Database
 from backend.storage.tables import metadata
 from tests.support.processes import run_linbai

@@ -3,11 +3,12 @@
 import hmac
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from backend.errors import Invalid, Unauthorized
 from backend.sources.mapping import FIELDS, Expressions
+from backend.storage.records import ExperimentSettings
 
 TOLERANCE_SECONDS = 300
 
@@ -53,16 +54,23 @@ class Scheme:
     check: Callable[[SignedRequest, Sequence[str]], None]
     labels: Labeller  # the event's id and type, from the headers and the body
     mapping: Expressions
+    # How to read its refunds, where rewards are summed. `value` is the amount that went back.
+    refunds: Expressions = field(default_factory=dict)
     require_secret: Callable[[str], None] = require_text_secret
     # From the body and `count_trials`: why an event is no reward, under any mapping.
     reason_to_skip: Callable[[dict[str, Any], bool], str | None] = lambda event, count_trials: None
     chooses_secret: bool = False  # the sender makes the secret, often after it is given the URL
     sends_purchases: bool = True  # under its default `when`
 
-    def default_mapping(self, *, binary: bool, sticky: bool) -> Expressions:
+    def default_mapping(self, settings: ExperimentSettings) -> Expressions:
         mapping = dict.fromkeys(FIELDS) | self.mapping
-        if self.sends_purchases and binary:
+        # A body may have fields of these names that mean something else.
+        if not settings.metrics:
+            mapping["metric"] = None
+        if settings.combine != "last":
+            mapping["occurred_at"] = None
+        if self.sends_purchases and settings.reward_type == "binary":
             mapping["value"] = "`1`"
-        if self.sends_purchases and not sticky:
+        if self.sends_purchases and not settings.sticky:
             mapping["user_id"] = None
         return mapping

@@ -19,15 +19,30 @@ def _check(request: SignedRequest, secrets: Sequence[str]) -> None:
     )
 
 
+_ORDER = {
+    "suggestion_id": "field(properties, 'suggestion_id')",
+    # A visitor is often given an arm anonymously, and signs in only to pay.
+    "user_id": "[userId, anonymousId]",
+    "value": "properties | not_null(field(@, 'revenue'), field(@, 'total'), field(@, 'value'))",
+    "currency": "field(properties, 'currency')",
+    "order_id": "field(properties, 'order_id')",
+}
+
 SCHEME = Scheme(
     check=_check,
     labels=lambda headers, body: (body.get("messageId"), body.get("event") or body.get("type")),
     mapping={
         "when": "type == 'track' "
         "&& (same_name(event, 'Order Completed') || same_name(event, 'Completed Order'))",
-        "suggestion_id": "field(properties, 'suggestion_id')",
-        # A visitor is often given an arm anonymously, and signs in only to pay.
-        "user_id": "[userId, anonymousId]",
-        "value": "properties | not_null(field(@, 'revenue'), field(@, 'total'), field(@, 'value'))",
+        **_ORDER,
+        "event_id": _ORDER["order_id"],  # a reloaded thank-you page tracks the order again
+    },
+    refunds={
+        "when": "type == 'track' "
+        "&& (same_name(event, 'Order Refunded') || same_name(event, 'Refunded Order'))",
+        **_ORDER,
+        # With no amount and no products, the whole order goes back.
+        "refund": f"({_ORDER['value']}) == `null` && !field(properties, 'products') "
+        "&& 'full' || `null`",
     },
 )

@@ -1,10 +1,12 @@
-"""Shopify: a paid order."""
+"""Shopify: a paid order, and its refunds."""
 
 import base64
 import hmac
 from collections.abc import Sequence
 
 from backend.sources.senders.base import Scheme, SignedRequest, require_match
+
+_PAID_BACK = "transactions[?kind == 'refund' && (status == 'success' || status == 'pending')]"
 
 
 def _check(request: SignedRequest, secrets: Sequence[str]) -> None:
@@ -28,6 +30,17 @@ SCHEME = Scheme(
         "| [?contains(['__suggestion_id', '_suggestion_id', 'suggestion_id'], name)].value "
         "| [?is_suggestion_id(@)] || @ | [0]",
         "value": "total_price",
+        "currency": "currency",
+        "event_id": "id",
+        "order_id": "id",
+    },
+    refunds={
+        "when": f"order_id && {_PAID_BACK}",
+        "order_id": "order_id",
+        # A transaction is in the buyer's currency, unless it also gives the shop's.
+        "value": f"{_PAID_BACK} | sum([].to_number(amount_set.shop_money.amount || amount))",
+        "currency": f"{_PAID_BACK} | [0] | amount_set.shop_money.currency_code || currency",
+        "event_id": "join('', ['refund ', to_string(id)])",
     },
     chooses_secret=True,
 )

@@ -1,4 +1,4 @@
-"""Stripe: a paid Checkout Session."""
+"""Stripe: a paid Checkout Session, and its refunds."""
 
 import hmac
 from collections.abc import Sequence
@@ -53,6 +53,19 @@ SCHEME = Scheme(
         # Where Stripe converted the price for the customer, take the shop's own currency.
         "value": "data.object | currency_conversion || @ "
         "| major_units(amount_total, source_currency || currency)",
+        "currency": "data.object | currency_conversion.source_currency || currency",
+        "event_id": "data.object.id",
+        "order_id": "data.object.payment_intent",
+    },
+    refunds={
+        "when": "type == 'charge.refunded' || (data.object.object == 'refund' "
+        "&& !contains(['failed', 'canceled', 'requires_action'], data.object.status))",
+        "order_id": "data.object.payment_intent",
+        "value": "data.object | major_units(not_null(amount_refunded, amount), currency)",
+        "currency": "data.object.currency",
+        # A charge states all that it has had back so far, and keeps its id from refund to refund.
+        "refund": "type == 'charge.refunded' && 'so_far' || `null`",
+        "event_id": "type == 'charge.refunded' && id || data.object.id",
     },
     reason_to_skip=_reason_to_skip,
     chooses_secret=True,

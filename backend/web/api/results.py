@@ -2,8 +2,8 @@
 
 from flask import Response
 
-from backend.results import arms, events, export, phases, state
-from backend.results.schemas import Arm, Event, Phase, State, StateQuery
+from backend.results import arms, events, export, phases, report, state
+from backend.results.schemas import Arm, Event, ExportQuery, Phase, Report, State, StateQuery
 from backend.schemas.base import Page, PageQuery
 from backend.web.api.access import READ, service
 from backend.web.api.blueprint import Routes
@@ -15,6 +15,12 @@ blueprint = Routes("results")
 def list_arms(experiment: str, query: PageQuery) -> Page[Arm]:
     """List the arms, with their estimates and evidence"""
     return arms.list_arms(service(), experiment, query)
+
+
+@blueprint.add("GET", "/experiments/<experiment>/report", READ)
+def get_report(experiment: str) -> Report:
+    """Read what to ship, its lift and its guardrails, in plain words"""
+    return report.get_report(service(), experiment)
 
 
 @blueprint.add("GET", "/experiments/<experiment>/state", READ)
@@ -36,9 +42,9 @@ def list_events(experiment: str, query: PageQuery) -> Page[Event]:
 
 
 @blueprint.add("GET", "/experiments/<experiment>/export.csv", READ, raw_answer="text/csv")
-def export_suggestions(experiment: str) -> Response:
+def export_suggestions(experiment: str, query: ExportQuery) -> Response:
     """Export every suggestion with its reward"""
-    slug, pages = export.export_csv(service(), experiment)
+    slug, pages = export.export_csv(service(), experiment, query.since)
     response = Response(pages, mimetype="text/csv")
     response.headers.set("Content-Disposition", "attachment", filename=f"{slug}.csv")
     return response

@@ -1,0 +1,40 @@
+"""One arm's metrics, from the figures that the worker stored."""
+
+import math
+
+from backend.results.schemas import ArmMetric, Interval, Lift
+from backend.schemas.terms import GuardrailStatus
+from backend.storage.records import ExperimentSettings
+from linbai.arrays import FloatArray
+from linbai.metrics.figures import LEVEL, Figures
+
+PREFIX = "metric_"  # of their arrays in a report
+
+
+def describe_metrics(
+    settings: ExperimentSettings, report: dict[str, FloatArray], arm: int
+) -> dict[str, ArmMetric]:
+    described = {}
+    for row, metric in enumerate(settings.metrics or ()):
+        own = {
+            name: float(report[PREFIX + name][row, arm]) if PREFIX + name in report else math.nan
+            for name in Figures._fields
+        }
+        gap, error, seen = own["difference"], own["difference_error"], own["observations"] > 0
+        guarded = metric["guardrail"] and arm != settings.control
+        described[metric["key"]] = ArmMetric(
+            observations=int(own["observations"]) if seen else 0,
+            mean=own["mean"] if seen else None,
+            interval=Interval(low=own["low"], high=own["high"], level=LEVEL) if seen else None,
+            difference=None
+            if math.isnan(gap)
+            else Lift(estimate=gap, low=gap - error, high=gap + error, level=LEVEL),
+            guardrail=_status(own) if guarded else None,
+        )
+    return described
+
+
+def _status(own: dict[str, float]) -> GuardrailStatus:
+    if own["breached"] == 1:
+        return "breached"
+    return "at_risk" if own["suspect"] == 1 else "kept" if own["kept"] == 1 else "not_shown"

@@ -1,0 +1,155 @@
+"""An experiment for someone who did not run it: what to ship, what it gains, and what to doubt."""
+
+from sqlalchemy import select
+
+from backend.results.arms import describe_arms, read_report
+from backend.results.claim import CAVEATS
+from backend.results.experiments import describe
+from backend.results.numbers import number, tolerance
+from backend.results.schemas import Arm, Experiment, GuardrailReport, Range, Remark, Report
+from backend.schemas.base import as_time, optional_time
+from backend.schemas.terms import MetricSettings
+from backend.service import Service
+from backend.storage.arms import find_arm
+from backend.storage.experiments import find
+from backend.storage.tables import phases
+
+_FLATTERY = Remark(
+    code="winners_curse",
+    detail="It was picked because it did well, so its own lift tends to flatter it. Plan on the "
+    "lower part of the range.",
+)
+_PROVISIONAL = Remark(
+    code="provisional", detail="Some rewards were still due, so figures may move."
+)
+_GUARDRAILS = {
+    "kept": "Kept: {key} is shown to be {bound}.",
+    "breached": "Broken: {key} is shown not to be {bound}.",
+    "at_risk": "At risk: {key} seems not to be {bound}, though that is not proven.",
+    "not_shown": "Not shown either way: there are too few data to say whether {key} is {bound}.",
+}
+
+
+def get_report(service: Service, reference: str) -> Report:
+    now = service.clock()
+    with service.database.read() as connection:
+        record = find(connection, reference)
+        experiment = describe(connection, record.id, now)
+        advice, result = experiment.recommendation, experiment.result
+        named = experiment.winner or (advice.arm_id if advice else None), experiment.control_arm_id
+        rows = [find_arm(connection, record.id, one, "arm_id") for one in named if one is not None]
+        arms = {a.id: a for a in describe_arms(record, read_report(connection, record.id), rows)}
+        first = (phases.c.experiment_id == record.id, phases.c.number == 1)
+        started_at = connection.scalar(select(phases.c.opened_at).where(*first))
+    arm, control = (None if one is None else arms[one] for one in named)
+    gain = percent = None
+    if arm and control and arm is not control:
+        gain, percent = _gain(arm), _percent(arm, control)
+    running = f"No winner yet. {advice.summary}" if advice else "No reward has come yet."
+    return Report(
+        experiment_id=experiment.id,
+        name=experiment.name,
+        status=experiment.status,
+        summary=result.summary if result else running,
+        certified=experiment.certified,
+        result=result,
+        recommendation=advice,
+        arm_id=arm.id if arm else None,
+        arm_name=arm.name if arm else None,
+        control_arm_id=experiment.control_arm_id,
+        control_name=control.name if control else None,
+        lift_percent=percent,
+        gain_per_1000=gain,
+        currency=experiment.reward.currency,
+        findings=_findings(experiment, arm, control, percent, gain) if arm else [],
+        guardrails=[
+            _guardrail(metric, arm) for metric in experiment.metrics if _judged(metric, arm)
+        ]
+        if arm
+        else [],
+        caveats=_caveats(experiment, has_lift=gain is not None),
+        started_at=optional_time(started_at),
+        closed_at=experiment.closed_at,
+        generated_at=as_time(now),
+        arms_total=experiment.arms_total,
+        counts=experiment.counts,
+    )
+
+
+def _gain(arm: Arm) -> Range | None:
+    if (lift := arm.lift) is None or lift.estimate is None:
+        return None
+    return Range(estimate=1000 * lift.estimate, low=1000 * lift.low, high=1000 * lift.high)
+
+
+def _percent(arm: Arm, control: Arm) -> Range | None:
+    """Each end is over the end of the control's interval that makes the range widest."""
+    lift, base, ends = arm.lift, control.estimate, control.interval
+    if lift is None or lift.estimate is None or base is None or ends is None or base <= 0:
+        return None
+
+    def share(amount: float, outwards: bool) -> float | None:
+        divisor = ends.low if outwards else ends.high
+        return 100 * amount / divisor if divisor > 0 else None
+
+    low = share(lift.low, outwards=lift.low < 0)
+    if arm.interval and arm.interval.low >= 0:
+        low = max(low, -100) if low is not None else -100
+    high = share(lift.high, outwards=lift.high > 0)
+    return Range(estimate=100 * lift.estimate / base, low=low, high=high)
+
+
+def _findings(
+    experiment: Experiment, arm: Arm, control: Arm | None, percent: Range | None, gain: Range | None
+) -> list[str]:
+    if control is None:
+        return ["The experiment has no control, so there is no lift to state."]
+    if arm is control:
+        return [f"{arm.name} is the control: no other arm was found to do better."]
+    if gain is None:
+        return [f"There are too few rewards to compare it with the control, {control.name}."]
+    reward = experiment.reward
+    unit = "conversions" if reward.type == "binary" else reward.currency or "in total reward"
+    people = "visitors" if reward.missing == "zero" else "visitors who respond"
+    found = [f"For each 1,000 {people}, that is {_range(gain, f' {unit}')} against the control."]
+    if percent:
+        found.insert(0, f"Its lift over the control, {control.name}, is {_range(percent, '%')}.")
+    return found
+
+
+def _range(figures: Range, unit: str) -> str:
+    def signed(value: float) -> str:
+        rounded = number(float(f"{value:.3g}"), 12)
+        return f"+{rounded}{unit}" if value > 0 else f"{rounded}{unit}"
+
+    low = "" if figures.low is None else f"at least {signed(figures.low)}"
+    high = "" if figures.high is None else f"at most {signed(figures.high)}"
+    ends = " and ".join(filter(None, (low, high))) or "with no bounds yet"
+    return f"about {signed(figures.estimate)} ({ends})"
+
+
+def _judged(metric: MetricSettings, arm: Arm) -> bool:
+    return arm.metrics[metric.key].guardrail is not None
+
+
+def _guardrail(metric: MetricSettings, arm: Arm) -> GuardrailReport:
+    status, rule = arm.metrics[metric.key].guardrail or "not_shown", metric.guardrail
+    side = "below" if rule and rule.direction == "higher" else "above"
+    bound = f"no {'lower' if side == 'below' else 'higher'} than the control's"
+    if rule and rule.margin:
+        bound = f"at most {tolerance(rule.margin, metric.type == 'binary')} {side} the control's"
+    detail = _GUARDRAILS[status].format(key=metric.key, bound=bound)
+    return GuardrailReport(metric=metric.key, status=status, detail=detail)
+
+
+def _caveats(experiment: Experiment, *, has_lift: bool) -> list[Remark]:
+    if result := experiment.result:
+        found = result.caveats + (
+            result.assumptions if result.certified or experiment.recommendation else []
+        )
+    else:
+        codes = [warning.code for warning in experiment.warnings]
+        found = [Remark(code=code, detail=CAVEATS[code][1]) for code in CAVEATS if code in codes]
+    if experiment.recommendation and experiment.recommendation.provisional:
+        found.append(_PROVISIONAL)
+    return found + ([_FLATTERY] if has_lift else [])
