@@ -13,7 +13,7 @@ from contextlib import ExitStack
 
 import click
 
-from tests.support.crowd import Crowd
+from tests.support.crowd import Crowd, Shoppers
 from tests.support.postgres import Postgres
 from tests.support.processes import run_linbai
 from tests.support.programs import eventually
@@ -93,7 +93,8 @@ def wreak_havoc(
 @click.option("--clients", default=16, show_default=True, type=click.IntRange(1))
 @click.option("--minutes", default=30, show_default=True, help="Fail if it takes longer.")
 @click.option("--seed", default=0, show_default=True)
-def main(rewards: int, kills: int, clients: int, minutes: int, seed: int) -> None:
+@click.option("--orders", is_flag=True, help="Send each reward as an order, a refund and a metric.")
+def main(rewards: int, kills: int, clients: int, minutes: int, seed: int, orders: bool) -> None:
     with ExitStack() as cleanup:
         postgres = Postgres()
         cleanup.callback(postgres.remove)
@@ -102,10 +103,11 @@ def main(rewards: int, kills: int, clients: int, minutes: int, seed: int) -> Non
         workers = {f"worker {n}": stack.worker() for n in (1, 2)}
         parts = webs | workers | {"Redis": stack.redis, "PostgreSQL": postgres}
         api, urls = webs["web 1"].api, [web.url for web in webs.values()]
-        slug = api.create([str(n) for n in range(ARMS)], **ENDLESS)
+        settings = Shoppers.SETTINGS | {"control_arm_id": "0"} if orders else {}
+        slug = api.create([str(n) for n in range(ARMS)], **ENDLESS | settings)
 
         began = time.monotonic()
-        with Crowd(urls, slug, rating, clients, BATCHES, seed) as crowd:
+        with (Shoppers if orders else Crowd)(urls, slug, rating, clients, BATCHES, seed) as crowd:
             deadline = began + 60 * minutes
             killed = wreak_havoc(parts, crowd, rewards, kills, deadline, random.Random(seed))
         seconds = time.monotonic() - began

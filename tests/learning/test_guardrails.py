@@ -16,7 +16,7 @@ def create(api, **settings):
 
 
 def visit(api, slug, rng, return_rates, count=200):
-    """Clicks and misses are sent at once. Only returns are sent, so silence waits for the window."""
+    """Clicks and misses are sent at once. No return is silence, which waits for the window."""
     rewards = []
     for one in api.suggest_many(slug, count):
         arm, address = one["arm"]["id"], {"suggestion_id": one["id"]}

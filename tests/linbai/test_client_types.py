@@ -32,6 +32,7 @@ KINDS = {
     Mapping: "object",
 }
 SHAPES = {name: shape for name, shape in vars(types).items() if is_typeddict(shape)}
+del SHAPES["EventDetails"]  # checked as a part of Reward
 
 
 @pytest.fixture(scope="module")

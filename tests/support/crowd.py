@@ -1,15 +1,17 @@
 """Clients that retry until they are answered, and keep their own ledger of what was promised."""
 
+import json
 import random
 import threading
 import time
 import uuid
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from typing import ClassVar
 
 import httpx
 
-from tests.support.api import Api
+from tests.support.api import RATING, Api
 from tests.support.programs import eventually
 
 _PATIENCE_SECONDS = 120  # only keeps a failure from hanging
@@ -89,9 +91,11 @@ class Crowd:
             assert suggestion["counted"], "the experiment stopped issuing"
             assert id not in self.ledger, "one suggestion was given out twice"
             self.ledger[id] = (arm, self._value_of(arm, rng))
-            rewards.append({"suggestion_id": id, "value": self.ledger[id][1]})
+            rewards += self._rewards(id, self.ledger[id][1], rng)
         path, body = (
-            ("/rewards", rewards[0]) if count == 1 else ("/rewards/batch", {"rewards": rewards})
+            ("/rewards", rewards[0])
+            if len(rewards) == 1
+            else ("/rewards/batch", {"rewards": rewards})
         )
         answer, retried = self._post(apis, rng, path, body)
         statuses = Counter(result["status"] for result in answer.get("results", [answer]))
@@ -99,6 +103,9 @@ class Crowd:
         with self._lock:
             self.rewards += count
             self.duplicates += statuses["duplicate"]
+
+    def _rewards(self, id, value, rng):
+        return [{"suggestion_id": id, "value": value}]
 
     def _post(self, apis, rng, path, body, headers=None):
         deadline, retried = time.monotonic() + _PATIENCE_SECONDS, False
@@ -118,3 +125,31 @@ class Crowd:
             retried = True
             time.sleep(0.05)
         raise AssertionError(f"{path} was never answered")
+
+
+class Shoppers(Crowd):
+    """Each reward is an order, a refund in another currency and a metric, in any order."""
+
+    SETTINGS: ClassVar = {
+        "reward": RATING
+        | {"combine": "sum", "currency": "USD", "rates": {"EUR": 2}, "window_seconds": 300},
+        "metrics": [{"key": "returned", "type": "binary", "guardrail": {"direction": "lower"}}],
+    }
+
+    def _rewards(self, id, value, rng):
+        parts = [
+            {"event_id": "order", "value": value + 3},
+            {"event_id": "refund", "value": -1.5, "currency": "EUR"},
+            {"event_id": "return", "value": 1, "metric": "returned"},
+        ]
+        return [part | {"suggestion_id": id} for part in rng.sample(parts, 3)]
+
+    def differences(self, export):
+        stored = {}
+        for row in export:
+            events = json.loads(row["events"] or "[]")
+            total = sum(event["value"] for event in events if event["metric"] is None)
+            if len(events) == 3 and row["metric.returned"] == "1.0":
+                stored[row["suggestion_id"]] = (row["arm_id"], round(total, 3))
+        ids = {row["suggestion_id"] for row in export} | self.ledger.keys()
+        return [id for id in ids if id not in stored or stored[id] != self.ledger.get(id)]
