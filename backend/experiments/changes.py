@@ -16,6 +16,7 @@ from backend.experiments.creation import require_free_slug
 from backend.experiments.events import record_event
 from backend.experiments.lifecycle import choose_arm, require_open
 from backend.experiments.schemas import ArmChange, ExperimentChange, Limits
+from backend.experiments.staleness import STATE, require_unchanged, subjects_of
 from backend.experiments.standing import with_default_arm
 from backend.results.experiments import get_experiment
 from backend.results.schemas import Experiment
@@ -32,7 +33,9 @@ Values = dict[str, Any]
 _LIMITS = {"max_suggestions", "ends_at"}
 
 
-def change_experiment(service: Service, reference: str, change: ExperimentChange) -> Experiment:
+def change_experiment(
+    service: Service, reference: str, change: ExperimentChange, seen: int | None = None
+) -> Experiment:
     sent = change.sent_settings()
     for name in ("name", "slug", "serve_after"):
         if name in sent and sent[name] is None:
@@ -40,11 +43,9 @@ def change_experiment(service: Service, reference: str, change: ExperimentChange
     try:
         with service.database.write() as connection:
             experiment, now = find(connection, reference, lock=True), service.clock()
-            if sent.keys() & _LIMITS:
-                require_open(experiment, "given new limits; /reopen takes them")
             if change.slug is not None and change.slug != experiment.settings.slug:
                 require_free_slug(connection, change.slug)
-            _change(connection, experiment, change, now)
+            _change(connection, experiment, change, now, seen)
     except IntegrityError as error:
         raise Conflict(f"another experiment already has {change.slug!r}", "slug") from error
     service.nudge(experiment.id)
@@ -52,7 +53,11 @@ def change_experiment(service: Service, reference: str, change: ExperimentChange
 
 
 def _change(
-    connection: Connection, experiment: ExperimentRecord, change: ExperimentChange, now: float
+    connection: Connection,
+    experiment: ExperimentRecord,
+    change: ExperimentChange,
+    now: float,
+    seen: int | None,
 ) -> None:
     settings, decisions = (
         replace(experiment.settings, **change.sent_settings()),
@@ -61,10 +66,14 @@ def _change(
     before, after = settings_changes(experiment.settings, change)
     remarks: Values = {}
     if after.keys() & _LIMITS:
+        require_unchanged(connection, experiment.id, seen, {STATE})
+        require_open(experiment, "given new limits; /reopen takes them")
         remarks["limits_moved_in_phase"] = experiment.progress.phase
         require_new_plan(connection, experiment.id)
     if "default_arm_id" in change.model_fields_set:
         chosen = choose_arm(connection, experiment, change.default_arm_id, "default_arm_id")
+        if chosen != decisions.chosen_arm:
+            require_unchanged(connection, experiment.id, seen, {STATE, "default_arm_id"})
         decisions = replace(decisions, chosen_arm=chosen)
     if after.keys() & {"serve_after", *_LIMITS} or "default_arm_id" in change.model_fields_set:
         decisions = with_default_arm(
@@ -79,6 +88,7 @@ def _change(
         after.setdefault("arms", {})[arm.arm_id] = new
         if "payload" in new and experiment.progress.issued and _bears_on_result(experiment, arm):
             remarks["caveat"] = "payload_changed"
+    require_unchanged(connection, experiment.id, seen, subjects_of(after))
     experiment = decide(connection, experiment, settings, decisions, experiment.due_now(now))
     if after:
         record_event(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection, update
 
-from backend.storage.arms import arm_labels
+from backend.storage.arms import arm_labels, distinct_names
 from backend.storage.arrays import pack
 from backend.storage.records import Advice
 from backend.storage.tables import checkpoints
@@ -85,12 +85,12 @@ def worded_notices(
 ) -> list[dict[str, str]]:
     """Notices as warnings, with their arms' names filled in."""
     named = {(experiment_id, arm) for notice in notices for arm in notice["arms"]}
-    labels = arm_labels(connection, named)
+    names = distinct_names(connection, arm_labels(connection, named))
     return [
         {
             "code": notice["code"],
             "detail": notice["detail"].format(
-                *(labels[experiment_id, arm].name for arm in notice["arms"])
+                *(names[experiment_id, arm] for arm in notice["arms"])
             ),
         }
         for notice in notices

@@ -10,7 +10,7 @@ from backend.results.claim import CAVEATS
 from backend.results.schemas import ExperimentWarning
 from backend.results.warnings import few_rewards, findings, late_rewards
 from backend.schemas.terms import ClosedReason
-from backend.storage.arms import arm_labels
+from backend.storage.arms import arm_labels, distinct_names
 from backend.storage.bulk import AnyRow
 from backend.storage.experiments import decide
 from backend.storage.records import Claim, ExperimentRecord
@@ -39,13 +39,13 @@ def close(
         reason=reason,
         closed_at=now,
         arm_ids=[arm.arm_id for arm in named],
-        arm_names=[arm.name for arm in named],
+        arm_names=[] if winner is None else [_name(connection, experiment, winner)],
         model=decisions.model_in_use,
         error_bound=decisions.error_bound,
         assumptions=_assumptions(experiment),
         caveats=_caveats(connection, experiment, warnings + findings(experiment, now)),
         advice=advice,
-        advised_name=_label(connection, experiment, advice["arm"]).name if advice else None,
+        advised_name=_name(connection, experiment, advice["arm"]) if advice else None,
     )
     kept = decisions.warnings + [warning.model_dump() for warning in warnings]
     decisions = replace(decisions, status="closed", held_by=None, warnings=kept)
@@ -86,6 +86,10 @@ def limits_moved(connection: Connection, experiment: ExperimentRecord) -> bool:
 
 def _label(connection: Connection, experiment: ExperimentRecord, arm: int) -> AnyRow:
     return arm_labels(connection, {(experiment.id, int(arm))})[experiment.id, int(arm)]
+
+
+def _name(connection: Connection, experiment: ExperimentRecord, arm: int) -> str:
+    return distinct_names(connection, {arm: _label(connection, experiment, arm)})[arm]
 
 
 def _has_rewards(connection: Connection, experiment: ExperimentRecord) -> bool:

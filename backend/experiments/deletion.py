@@ -4,6 +4,7 @@ import time
 
 from sqlalchemy import delete, func, select, update
 
+from backend.experiments.staleness import STATE, require_unchanged
 from backend.service import Service
 from backend.storage.experiments import DELETING, find
 from backend.storage.tables import experiments, idempotency, suggestions
@@ -13,9 +14,10 @@ _PIECE_ROWS = 5000
 _HAND_OVER_SECONDS = 60  # if the request dies, a worker finishes the removal after this long
 
 
-def delete_experiment(service: Service, reference: str) -> None:
+def delete_experiment(service: Service, reference: str, seen: int | None = None) -> None:
     with service.database.write() as connection:
         experiment = find(connection, reference, lock=True)
+        require_unchanged(connection, experiment.id, seen, {STATE})
         hide = update(experiments).where(experiments.c.id == experiment.id).values(status=DELETING)
         # The slug is free for a new experiment at once.
         due_at = service.clock() + _HAND_OVER_SECONDS

@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 from backend.errors import Conflict
 from backend.experiments.closing import close
 from backend.experiments.events import record_event
+from backend.experiments.staleness import STATE, require_unchanged
 from backend.experiments.standing import with_default_arm
 from backend.results.experiments import get_experiment
 from backend.results.schemas import Experiment
@@ -25,10 +26,13 @@ def resume(service: Service, reference: str) -> Experiment:
     return _switch(service, reference, "running", "resumed")
 
 
-def stop(service: Service, reference: str, serve_arm_id: str | None = None) -> Experiment:
+def stop(
+    service: Service, reference: str, serve_arm_id: str | None = None, seen: int | None = None
+) -> Experiment:
     """Closes with no winner. Stopping again may choose another arm to serve."""
     with service.database.write() as connection:
         experiment = find(connection, reference, lock=True)
+        require_unchanged(connection, experiment.id, seen, {STATE, "default_arm_id"})
         again = experiment.result is not None and experiment.result.reason == "stopped"
         if not again:
             require_open(experiment, "stopped")

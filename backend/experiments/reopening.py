@@ -9,6 +9,7 @@ from backend.experiments.changes import settings_changes
 from backend.experiments.checkpoints import require_new_plan
 from backend.experiments.events import record_event
 from backend.experiments.schemas import Limits
+from backend.experiments.staleness import STATE, require_unchanged
 from backend.experiments.standing import with_default_arm
 from backend.experiments.withdrawals import replay_point, withdraw_from_evidence
 from backend.results.experiments import get_experiment
@@ -19,13 +20,14 @@ from backend.storage.records import Claim, ExperimentRecord
 from backend.storage.tables import events, experiments
 
 
-def reopen(service: Service, reference: str, limits: Limits) -> Experiment:
+def reopen(service: Service, reference: str, limits: Limits, seen: int | None = None) -> Experiment:
     with service.database.read() as connection:
         experiment = find(connection, reference)
         method = service.methods.get(connection, experiment)
     algorithm = method.algorithm  # built outside the lock: it factorises the features
     with service.database.write() as connection:
         experiment, now = find(connection, experiment.id, lock=True), service.clock()
+        require_unchanged(connection, experiment.id, seen, {STATE})
         claim = _reopenable(experiment)
         before, after = settings_changes(experiment.settings, limits)
         settings = replace(experiment.settings, **limits.sent_settings())

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, select, update
 from backend.errors import Conflict
 from backend.experiments.closing import close, end_open_phase
 from backend.experiments.events import record_event
+from backend.experiments.staleness import STATE, require_unchanged
 from backend.experiments.standing import store_standing, with_default_arm
 from backend.experiments.unsettled import read_unsettled
 from backend.results.arms import read_report
@@ -25,7 +26,7 @@ from linbai.arrays import BoolArray
 from linbai.phase import Design
 
 
-def withdraw(service: Service, reference: str, arm_id: str) -> Experiment:
+def withdraw(service: Service, reference: str, arm_id: str, seen: int | None = None) -> Experiment:
     with service.database.read() as connection:
         experiment = find(connection, reference)
         method = service.methods.get(connection, experiment)
@@ -34,6 +35,7 @@ def withdraw(service: Service, reference: str, arm_id: str) -> Experiment:
         experiment = find(connection, experiment.id, lock=True)
         arm = find_arm(connection, experiment.id, arm_id, "arm_id")
         if arm.status != "withdrawn":
+            require_unchanged(connection, experiment.id, seen, {STATE})
             _withdraw(connection, experiment, algorithm, arm.position, arm_id, service.clock())
     service.nudge(experiment.id)
     return get_experiment(service, experiment.id)

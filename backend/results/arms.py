@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select
 from backend.results.schemas import Arm, Interval, Lift
 from backend.schemas.base import Page, PageQuery
 from backend.service import Service
-from backend.storage.arms import find_arm
+from backend.storage.arms import distinct_names, find_arm
 from backend.storage.arrays import unpack
 from backend.storage.bulk import AnyRow
 from backend.storage.experiments import find
@@ -28,11 +28,13 @@ def list_arms(service: Service, reference: str, query: PageQuery) -> Page[Arm]:
     return Page(items=describe_arms(experiment, report, rows), next_cursor=cursor)
 
 
-def get_arm_label(service: Service, reference: str, arm_id: str) -> tuple[str, str]:
-    """An arm's name and status."""
+def get_arm(service: Service, reference: str, arm_id: str) -> tuple[Arm, str]:
+    """An arm, and a name that tells it from the others."""
     with service.database.read() as connection:
-        arm = find_arm(connection, find(connection, reference).id, arm_id, "arm_id")
-    return arm.name, arm.status
+        experiment = find(connection, reference)
+        row = find_arm(connection, experiment.id, arm_id, "arm_id")
+        arm = _describe(experiment, read_report(connection, experiment.id), row)
+        return arm, distinct_names(connection, {arm_id: row})[arm_id]
 
 
 def describe_arms(

@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, or_, select
+from sqlalchemy import Connection, select
 
 from backend.results.claim import condition_of, word_advice, word_result
 from backend.results.forecast import current_ending, current_forecast
 from backend.results.schemas import Counts, Experiment, ExperimentQuery, Recommendation, WaitingOn
+from backend.results.search import matching
 from backend.results.warnings import current_warnings
 from backend.schemas.base import Page, as_time, optional_time
 from backend.schemas.terms import RewardSettings
 from backend.service import Service
 from backend.storage import bulk
-from backend.storage.arms import arm_labels
+from backend.storage.arms import arm_labels, distinct_names
 from backend.storage.bulk import AnyRow
 from backend.storage.experiments import DELETING, find
 from backend.storage.paging import read_page
@@ -35,10 +36,12 @@ def list_experiments(service: Service, query: ExperimentQuery) -> Page[Experimen
     wanted = select(experiments).where(columns.status != DELETING)
     if query.status:
         wanted = wanted.where(columns.status == query.status)
-    if query.search:
-        labels = (columns.name, columns.slug)
-        wanted = wanted.where(or_(*(c.icontains(query.search, autoescape=True) for c in labels)))
     with service.database.read() as connection:
+        if query.search:
+            labels = wanted.with_only_columns(columns.id, columns.name, columns.slug)
+            found = sorted(matching(query.search, connection.execute(labels)), reverse=True)
+            ahead = [key for key in found if query.cursor is None or key < query.cursor]
+            wanted = wanted.where(columns.id.in_(ahead[: query.limit + 1]))
         rows, cursor = read_page(connection, wanted, columns.id, query, newest_first=True)
         items = _describe_all(connection, list(map(ExperimentRecord.of, rows)), service.clock())
     return Page(items=items, next_cursor=cursor)
@@ -59,6 +62,10 @@ def _describe_all(
         if arm is not None
     }
     labels = arm_labels(connection, named)
+    advised = distinct_names(
+        connection,
+        {row.id: labels[row.id, one["arm"]] for row in rows if (one := row.decisions.advice)},
+    )
     by = ("experiment_id", "number")
     oldest_unsettled = [
         (row.id, row.decisions.settled_phases + 1)
@@ -71,12 +78,13 @@ def _describe_all(
         for phase in bulk.fetch(connection, phases, columns, by, oldest_unsettled)
         if phase.ended_at is not None
     }
-    return [_describe(row, labels, waiting.get(row.id), now) for row in rows]
+    return [_describe(row, labels, advised, waiting.get(row.id), now) for row in rows]
 
 
 def _describe(
     row: ExperimentRecord,
     labels: dict[tuple[int, int], AnyRow],
+    advised: dict[int, str],
     waiting: AnyRow | None,
     now: float,
 ) -> Experiment:
@@ -120,7 +128,7 @@ def _describe(
         leader_name=None if leader is None else labels[row.id, leader].name,
         winner=result.arm_ids[0] if result and result.certified else None,
         default_arm_id=labels[row.id, decisions.default_arm].arm_id,
-        recommendation=_recommendation(row, labels),
+        recommendation=_recommendation(row, labels, advised),
         held_by=decisions.held_by,
         ending=current_ending(row, now),
         result=result,
@@ -156,7 +164,7 @@ def _describe(
 
 
 def _recommendation(
-    row: ExperimentRecord, labels: dict[tuple[int, int], AnyRow]
+    row: ExperimentRecord, labels: dict[tuple[int, int], AnyRow], advised: dict[int, str]
 ) -> Recommendation | None:
     if (advice := row.decisions.advice) is None:
         return None
@@ -164,7 +172,8 @@ def _recommendation(
     if row.result and row.result.arm_ids:
         summary = word_result(row.result, row.settings).summary
     else:
-        summary = f"{word_advice(advice, arm.name, row.decisions.error_bound, row.settings)}."
+        clause = word_advice(advice, advised[row.id], row.decisions.error_bound, row.settings)
+        summary = f"{clause}."
     return Recommendation(
         arm_id=arm.arm_id,
         arm_name=arm.name,

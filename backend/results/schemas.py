@@ -21,7 +21,9 @@ from backend.schemas.terms import (
 
 class ExperimentQuery(PageQuery):
     status: Status | None = None
-    search: Label | None = Field(default=None, description="Part of a name or a slug")
+    search: Label | None = Field(
+        default=None, description="Part of a name or a slug, in any case, with or without accents"
+    )
 
 
 class Counts(BaseModel):

@@ -32,6 +32,7 @@ ClosedReason = Literal[
     "withdrawn",
     "no_rewards",
 ]
+REOPENABLE = ("budget", "deadline", "stopped")
 MAX_WINDOW_SECONDS = 366 * 86_400
 
 

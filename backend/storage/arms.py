@@ -1,10 +1,10 @@
 """Reading an experiment's arms."""
 
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from backend.errors import Invalid
 from backend.storage import bulk
@@ -12,6 +12,8 @@ from backend.storage.bulk import AnyRow
 from backend.storage.records import ExperimentRecord
 from backend.storage.tables import arms
 from linbai.arrays import FloatArray, IntArray
+
+Key = TypeVar("Key")
 
 
 def find_arm(connection: Connection, experiment_id: int, arm_id: str, field: str) -> AnyRow:
@@ -36,6 +38,28 @@ def arm_labels(
     by = ("experiment_id", "position")
     rows = bulk.fetch(connection, arms, (*by, "arm_id", "name"), by, keys)
     return {(row.experiment_id, row.position): row for row in rows}
+
+
+def distinct_names(connection: Connection, rows: Mapping[Key, AnyRow]) -> dict[Key, str]:
+    """The names of a few arms, each with its id if another arm of its experiment has that name."""
+    if not rows:
+        return {}
+    repeated = (
+        select(arms.c.experiment_id, arms.c.name)
+        .where(arms.c.experiment_id.in_({row.experiment_id for row in rows.values()}))
+        .where(arms.c.name.in_({row.name for row in rows.values()}))
+        .group_by(arms.c.experiment_id, arms.c.name)
+        .having(func.count() > 1)
+    )
+    shared = set(map(tuple, connection.execute(repeated)))
+    return {
+        key: name_with_id(row) if (row.experiment_id, row.name) in shared else row.name
+        for key, row in rows.items()
+    }
+
+
+def name_with_id(row: AnyRow) -> str:
+    return f"{row.name} ({row.arm_id})"
 
 
 def read_statuses(connection: Connection, experiment_id: int) -> list[str]:

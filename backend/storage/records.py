@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from typing_extensions import TypedDict
 
 from backend.schemas.terms import (
+    REOPENABLE,
     AlgorithmName,
     ClosedReason,
     Goal,
@@ -154,7 +155,7 @@ class Claim(BaseModel, frozen=True):
     @property
     def can_reopen(self) -> bool:
         """Whether it was a limit or a person that closed it, and not the evidence."""
-        return self.reason in ("budget", "deadline", "stopped")
+        return self.reason in REOPENABLE
 
 
 @dataclass(frozen=True)

@@ -34,3 +34,9 @@ def get_overview(service: Service, reference: str, query: LeaderboardQuery) -> O
             traffic=read_traffic(connection, field),
             features=None if matrix is None else read_features(connection, field, matrix),
         )
+
+
+def get_leaderboard(service: Service, reference: str, query: LeaderboardQuery) -> Leaderboard:
+    with service.database.read() as connection:
+        field = read_field(connection, find(connection, reference))
+        return read_leaderboard(connection, field, query)

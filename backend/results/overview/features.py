@@ -42,7 +42,7 @@ class Fitted:
     observed: float
     observations: int
     is_active: bool
-    is_leader: bool
+    is_in_front: bool
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Features:
     effects: list[Effect] | None  # clearest first; None for more than MOST_COLUMNS
     entangled: int  # columns whose worth the observations cannot separate from the others'
     is_saturated: bool  # too few arms for the features, which could then fit any rewards
-    fitted: list[Fitted]  # of the leader and the most observed arms
+    fitted: list[Fitted]  # of the arm in front and the most observed arms
 
 
 class _Contrast(NamedTuple):
@@ -60,11 +60,11 @@ class _Contrast(NamedTuple):
 
 
 def read_features(connection: Connection, field: Field, matrix: FloatArray) -> Features:
+    if not field.experiment.progress.rewarded:
+        return Features([], 0, False, [])
     fitted = _fitted(connection, field)
     if matrix.shape[1] > MOST_COLUMNS:
         return Features(None, 0, matrix.shape[1] >= np.count_nonzero(field.observations), fitted)
-    if not field.observations.any():
-        return Features([], 0, False, fitted)
     stored = tables.features.c
     own = select(stored["columns"]).where(stored.experiment_id == field.experiment.id)
     columns = [EncodedColumn(**column) for column in connection.execute(own).scalar_one()]
@@ -137,7 +137,7 @@ def _contrasts(matrix: FloatArray, columns: list[EncodedColumn]) -> dict[int, _C
 def _fitted(connection: Connection, field: Field) -> list[Fitted]:
     predicted = field.report["predicted"]
     counts = field.observations * np.isfinite(predicted)
-    order = np.lexsort((-counts, np.arange(len(counts)) != field.experiment.decisions.leader))
+    order = np.lexsort((-counts, np.arange(len(counts)) != field.front))
     shown = [int(arm) for arm in order[:_MOST_POINTS] if counts[arm]]
     names = field.names(connection, shown)
     return [
@@ -147,7 +147,7 @@ def _fitted(connection: Connection, field: Field) -> list[Fitted]:
             observed=float(field.totals[arm] / counts[arm]),
             observations=int(counts[arm]),
             is_active=bool(field.active[arm]),
-            is_leader=arm == field.experiment.decisions.leader,
+            is_in_front=arm == field.front,
         )
         for arm in shown
     ]

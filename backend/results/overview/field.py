@@ -7,7 +7,7 @@ import numpy as np
 from sqlalchemy import Connection, select
 
 from backend.results.arms import read_report
-from backend.storage.arms import arm_labels
+from backend.storage.arms import arm_labels, distinct_names
 from backend.storage.records import ExperimentRecord
 from backend.storage.tables import arms
 from linbai.arrays import BoolArray, FloatArray, IntArray
@@ -20,27 +20,44 @@ class Field:
     active: BoolArray
     withdrawn: BoolArray
     served: IntArray
-    observations: IntArray
+    observations: IntArray  # so far: where no reward means 0, what is pending counts as 0
     totals: FloatArray
+
+    @property
+    def front(self) -> int | None:
+        """The winner, else the recommended arm. No arm is in front before a reward."""
+        decisions, claim = self.experiment.decisions, self.experiment.result
+        if claim and claim.arm_ids:
+            return decisions.leader
+        return decisions.advice["arm"] if decisions.advice else None
+
+    def ranking(self) -> IntArray:
+        """The arm in front; then active, eliminated and withdrawn arms, each by estimate."""
+        group = np.where(self.active, 1, np.where(self.withdrawn, 3, 2))
+        if self.front is not None:
+            group[self.front] = 0
+        if not self.experiment.progress.rewarded:
+            return np.argsort(group, kind="stable")
+        return np.lexsort((np.nan_to_num(-self.report["estimate"], nan=np.inf), group))
 
     def names(self, connection: Connection, positions: Iterable[int]) -> dict[int, str]:
         labels = arm_labels(connection, {(self.experiment.id, int(arm)) for arm in positions})
-        return {position: label.name for (_, position), label in labels.items()}
+        return distinct_names(connection, {row.position: row for row in labels.values()})
 
 
 def read_field(connection: Connection, experiment: ExperimentRecord) -> Field:
     rows = connection.execute(
-        select(arms.c.status, arms.c.served, arms.c.rewarded, arms.c.expired, arms.c.total)
+        select(arms.c.status, arms.c.served, arms.c.rewarded, arms.c.total)
         .where(arms.c.experiment_id == experiment.id)
         .order_by(arms.c.position)
     ).all()
-    status, served, rewarded, expired, totals = map(np.array, zip(*rows, strict=True))
+    status, served, rewarded, totals = map(np.array, zip(*rows, strict=True))
     return Field(
         experiment=experiment,
         report=read_report(connection, experiment.id),
         active=status == "active",
         withdrawn=status == "withdrawn",
         served=served,
-        observations=experiment.settings.observations(rewarded, expired),
+        observations=experiment.settings.observations(rewarded, served - rewarded),
         totals=totals,
     )

@@ -10,10 +10,13 @@ from sqlalchemy import Connection, select
 from backend.results.overview.field import Field
 from backend.results.schemas import Event
 from backend.schemas.base import as_time
-from backend.storage.tables import events, phases
+from backend.storage import bulk
+from backend.storage.arms import distinct_names
+from backend.storage.tables import arms, events, phases
 
 _MOST_PHASES = 400
 _MOST_EVENTS = 40
+MOST_CHANGED_ARMS = 3  # that are named for one event
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,8 @@ class Settled:
 @dataclass(frozen=True)
 class History:
     settled: list[Settled]  # oldest first; evenly spaced phases, where there are very many
-    events: list[Event]  # newest first; a withdrawal's data has the arm's `name`
+    events: list[Event]  # newest first
+    names: dict[str, str]  # by id, of the arms that the events mention
     has_earlier_events: bool
 
 
@@ -39,13 +43,9 @@ def read_history(connection: Connection, field: Field) -> History:
         .order_by(events.c.id.desc())
         .limit(_MOST_EVENTS + 1)
     ).all()
-    names = field.names(
-        connection, (row.data["position"] for row in rows if "position" in row.data)
-    )
-
-    def named(data: dict[str, Any]) -> dict[str, Any]:
-        return data | {"name": names[data["position"]]} if "position" in data else data
-
+    mentioned = {(experiment.id, arm) for row in rows for arm in _mentioned(row.data)}
+    by = ("experiment_id", "arm_id")
+    labels = bulk.fetch(connection, arms, (*by, "name"), by, mentioned)
     return History(
         settled=[
             Settled(row.stop, row.arms_active, as_time(row.settled_at))
@@ -57,11 +57,17 @@ def read_history(connection: Connection, field: Field) -> History:
             )
         ],
         events=[
-            Event(at=as_time(row.at), type=row.type, data=named(row.data))
-            for row in rows[:_MOST_EVENTS]
+            Event(at=as_time(row.at), type=row.type, data=row.data) for row in rows[:_MOST_EVENTS]
         ],
+        names=distinct_names(connection, {row.arm_id: row for row in labels}),
         has_earlier_events=len(rows) > _MOST_EVENTS,
     )
+
+
+def _mentioned(data: dict[str, Any]) -> set[str]:
+    before, after = data.get("before", {}), data.get("after", {})
+    single = {data.get("arm_id"), before.get("default_arm_id"), after.get("default_arm_id")}
+    return {*list(after.get("arms", ()))[:MOST_CHANGED_ARMS], *filter(None, single)}
 
 
 def spaced_phases(last: int) -> list[int]:

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import BaseModel
 from pydantic import Field as Constrained
-from sqlalchemy import Connection, or_, select
+from sqlalchemy import Connection, select
 
 from backend.results.arms import describe_arms
 from backend.results.overview.field import Field
 from backend.results.schemas import Arm
+from backend.results.search import matching
 from backend.schemas.base import Label
+from backend.storage.arms import distinct_names
 from backend.storage.tables import arms
 from linbai.arrays import IntArray
 
@@ -28,6 +30,8 @@ class Placed:
     rank: int
     position: int
     arm: Arm
+    name: str  # with its id, if another arm has that name
+    observations: int  # so far, as in its `observed_mean`
 
 
 @dataclass(frozen=True)
@@ -36,21 +40,19 @@ class Leaderboard:
     page: int
     pages: int
     matches: int
-    leader: Placed | None
+    front: Placed | None  # the winner, or the recommended arm
     control: Placed | None
     fallback: Placed  # what an uncounted suggestion shows
-    rival: Placed | None  # the active arm, the leader aside, that is furthest from elimination
+    rival: Placed | None  # the active arm, the front one aside, that is furthest from elimination
 
 
 def read_leaderboard(connection: Connection, field: Field, query: LeaderboardQuery) -> Leaderboard:
-    experiment, ranking = field.experiment, _ranking(field)
+    experiment, ranking = field.experiment, field.ranking()
     own = arms.c.experiment_id == experiment.id
     listed = ranking
     if query.search:
-        labels = (arms.c.name, arms.c.arm_id)
-        match = or_(*(label.icontains(query.search, autoescape=True) for label in labels))
-        found = connection.scalars(select(arms.c.position).where(own, match)).all()
-        listed = ranking[np.isin(ranking, found)]
+        labels = connection.execute(select(arms.c.position, arms.c.name, arms.c.arm_id).where(own))
+        listed = ranking[np.isin(ranking, matching(query.search, labels))]
     pages = max(1, math.ceil(len(listed) / PAGE_SIZE))
     page = min(query.page, pages)
     shown = listed[(page - 1) * PAGE_SIZE : page * PAGE_SIZE].tolist()
@@ -58,15 +60,22 @@ def read_leaderboard(connection: Connection, field: Field, query: LeaderboardQue
     rival = _rival(field, ranking)
     wanted = {
         *shown,
-        experiment.decisions.leader,
+        field.front,
         experiment.settings.control,
         experiment.decisions.default_arm,
         rival,
     } - {None}
     rows = connection.execute(select(arms).where(own, arms.c.position.in_(wanted))).all()
     ranks = np.argsort(ranking) + 1
+    names = distinct_names(connection, {row.position: row for row in rows})
     placed: dict[int | None, Placed] = {
-        row.position: Placed(int(ranks[row.position]), row.position, arm)
+        row.position: Placed(
+            int(ranks[row.position]),
+            row.position,
+            arm,
+            names[row.position],
+            int(field.observations[row.position]),
+        )
         for row, arm in zip(rows, describe_arms(experiment, field.report, rows), strict=True)
     }
     return Leaderboard(
@@ -74,24 +83,15 @@ def read_leaderboard(connection: Connection, field: Field, query: LeaderboardQue
         page=page,
         pages=pages,
         matches=len(listed),
-        leader=placed.get(experiment.decisions.leader),
+        front=placed.get(field.front),
         control=placed.get(experiment.settings.control),
         fallback=placed[experiment.decisions.default_arm],
         rival=placed.get(rival),
     )
 
 
-def _ranking(field: Field) -> IntArray:
-    """The leader; then active, eliminated and withdrawn arms, each by estimate."""
-    group = np.where(field.active, 1, np.where(field.withdrawn, 3, 2))
-    if field.experiment.decisions.leader is not None:
-        group[field.experiment.decisions.leader] = 0
-    return np.lexsort((np.nan_to_num(-field.report["estimate"], nan=np.inf), group))
-
-
 def _rival(field: Field, ranking: IntArray) -> int | None:
-    leader = field.experiment.decisions.leader
-    rivals = ranking[field.active[ranking] & (ranking != leader)]
-    if leader is None or not len(rivals):
+    rivals = ranking[field.active[ranking] & (ranking != field.front)]
+    if field.front is None or not len(rivals):
         return None
     return int(rivals[np.nan_to_num(field.report["progress"][rivals]).argmin()])

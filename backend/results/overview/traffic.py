@@ -62,10 +62,10 @@ def read_traffic(connection: Connection, field: Field) -> Traffic:
 
 
 def _most_served(field: Field) -> list[int]:
-    """The leader comes first."""
+    """The arm in front comes first."""
     served = field.served.astype(np.float64)
-    if field.experiment.decisions.leader is not None:
-        served[field.experiment.decisions.leader] = np.inf
+    if field.front is not None:
+        served[field.front] = np.inf
     return [int(arm) for arm in np.argsort(-served, kind="stable")[:_NAMED_ARMS]]
 
 

@@ -5,6 +5,7 @@ from flask import Blueprint, Flask, Response, request
 from backend.web.dashboard import access, error_pages, live, rendering
 from backend.web.dashboard.pages import (
     actions,
+    editing,
     experiments,
     keys,
     new,
@@ -21,7 +22,7 @@ CONTENT_SECURITY_POLICY = (
 blueprint = Blueprint("dashboard", __name__, "static", "/static", template_folder="templates")
 blueprint.before_request(access.require_session)
 blueprint.register_error_handler(Exception, error_pages.explain)
-for _module in (sign_in, experiments, actions, new, sources, subscriptions, keys):
+for _module in (sign_in, experiments, actions, editing, new, sources, subscriptions, keys):
     blueprint.register_blueprint(_module.pages)
 
 

@@ -8,6 +8,7 @@ from backend.results.numbers import MINUS, number, tolerance
 from backend.schemas.terms import RewardSettings
 
 _SPANS = (("year", 365 * 86_400), ("day", 86_400), ("hour", 3600), ("minute", 60))
+_NOISE_DECIMALS = 9  # this far below the usual last digit, a figure is rounding error
 
 
 def count(value: float) -> str:
@@ -102,6 +103,9 @@ class Units:
 
     def _digits(self, value: float, sign: str) -> str:
         shown = 100 * value if self.is_rate else value
-        plain = self.decimals <= 8 and abs(shown) < 1e15
-        text = f"{shown:{sign}z,.{self.decimals}f}" if plain else f"{shown:{sign}.3g}"
+        if abs(shown) <= 10.0 ** -(self.decimals + _NOISE_DECIMALS):
+            return f"{0:.{min(self.decimals, 8)}f}"
+        decimals = max(self.decimals, 1 - math.floor(math.log10(abs(shown))))  # two digits or more
+        plain = decimals <= 8 and abs(shown) < 1e15
+        text = f"{shown:{sign},.{decimals}f}" if plain else f"{shown:{sign}.3g}"
         return text.replace("-", MINUS)

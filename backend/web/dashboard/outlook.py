@@ -15,6 +15,10 @@ class Ending:
 
 def ending_of(experiment: Experiment, now: datetime) -> Ending:
     """For an experiment that is still open."""
+    if last := experiment.ending:
+        left = (last.until - now).total_seconds()
+        when = f"Within {duration(max(left, 60))}"
+        return Ending(when, f"Its {last.reason} is reached")
     forecast = experiment.forecast
     if forecast is None:
         return Ending("Not known yet", "Needs more rewards")
@@ -37,10 +41,16 @@ def ending_of(experiment: Experiment, now: datetime) -> Ending:
 def waiting_for(experiment: Experiment, now: datetime) -> str:
     """For an experiment that is still open."""
     waiting = experiment.waiting_on
+    if last := experiment.ending:
+        if not last.pending:
+            return "The worker, to close it."
+        return f"Rewards for its last {plural(last.pending, 'suggestion')}, or their window's end."
     if experiment.status == "paused":
         return "Someone to resume it. Rewards for earlier suggestions still count."
     if not experiment.counts.issued:
         return "The first visitor."
+    if experiment.held_by == "min_duration":
+        return "The end of the minimum duration."
     if waiting and waiting.pending:
         left = (waiting.until - now).total_seconds()
         latest = f"in {duration(left)} at the latest" if left > 0 else "now"
@@ -50,6 +60,6 @@ def waiting_for(experiment: Experiment, now: datetime) -> str:
         )
     if waiting:
         return f"The worker, to settle phase {waiting.phase:,}."
-    if experiment.arms_active == 1:
+    if experiment.arms_active == 1 and not experiment.held_by:
         return "More visitors, to check that the features have not misjudged a discarded arm."
     return "More visitors."

@@ -26,6 +26,7 @@ def set_up(jinja: Environment) -> None:
     jinja.globals.update(form_id=secrets.token_hex)
     jinja.filters.update({name: getattr(formats, name) for name in _FILTERS})
     jinja.filters.update(confidence=numbers.confidence, number=numbers.number)
+    jinja.filters.update(chance=numbers.chance, rounded_up=numbers.rounded_up)
 
 
 @cache

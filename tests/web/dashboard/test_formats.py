@@ -37,4 +37,13 @@ def test_rewards_are_written_in_their_own_units():
     assert (clicks.value(0.034), clicks.change(-0.0012)) == ("3.40%", "−0.12 pts")
     assert clicks.tolerance(0.007) == "0.7 percentage points"
     revenue = Units.of(RewardSettings(type="bounded", min=0, max=1000), 2.1)
-    assert (revenue.value(2.134), revenue.change(-0.001)) == ("2.13", "+0.00")
+    assert (revenue.value(2.134), revenue.change(-0.001)) == ("2.13", "−0.0010")
+
+
+@pytest.mark.parametrize(
+    ("lift", "shown"),
+    [(-0.0015, "−0.0015"), (0.04, "+0.040"), (1.5, "+1.50"), (0, "0.00"), (-1e-17, "0.00")],
+)
+def test_a_small_figure_keeps_its_sign_and_two_digits(lift, shown):
+    units = Units.of(RewardSettings(type="bounded", min=0, max=10), 5)
+    assert (units.change(lift), units.value(lift)) == (shown, shown.removeprefix("+"))

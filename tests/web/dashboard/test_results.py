@@ -44,7 +44,11 @@ def test_a_leader_is_not_called_a_winner(site, admin):
     assert "Ready for the first visitor" in admin.open(RESULTS).text
     play_until_one_leads(site, {"a": 5, "b": 5.5, "c": 5}.get)
     page = admin.open(RESULTS)
-    assert "No winner yet b leads, which may still change." in page.part("verdict")
+    summary = site.experiment("test")["recommendation"]["summary"]
+    assert summary.startswith("b is recommended but not proven")
+    assert page.part("verdict").startswith("No winner yet")
+    assert summary in page.part("verdict")
+    assert summary in admin.open("/").text
     assert not WIN.search(page.html + admin.open("/").html)
 
 
@@ -109,9 +113,12 @@ def test_an_uncertified_close_never_looks_like_a_win(site, admin, reason):
     site.step()
     experiment, page = site.experiment("test"), admin.open(RESULTS)
     assert experiment["closed_reason"] == reason
-    assert f"Closed with no winner: {WHY_UNCERTIFIED[reason]}" in page.part("verdict")
+    summary = experiment["result"]["summary"]
+    assert summary.startswith(f"Closed with no winner: {WHY_UNCERTIFIED[reason]}")
+    assert ("is recommended but not proven" in summary) == (reason != "withdrawn")
+    assert page.part("verdict").count(summary) == admin.open("/").text.count(summary) == 1
     assert f"Visitors see {experiment['default_arm_id']}." in page.part("verdict")
-    assert "confidence" not in page.part("verdict")
+    assert "confidence" not in page.part("verdict").replace(summary, "")
     assert not WIN.search(page.html + admin.open("/").html)
 
 
@@ -170,6 +177,7 @@ def test_users_text_stays_text(site, admin):
     withdrawal = html.unescape(withdrawal)
     pages = [admin.open(withdrawal), admin.submit(withdrawal), admin.open("/integrations")]
     pages += [admin.open(RESULTS + end) for end in ("/model", "/connect", "/stop", "/delete")]
+    pages += [admin.open(f"{RESULTS}/edit{end}", params={"arm": f"{odd}1"}) for end in ("", "/arm")]
     pages += [admin.open(path, params={"search": odd}) for path in ("/", RESULTS)]
     for page in pages:
         assert odd in page.text

@@ -35,16 +35,24 @@ class Axis:
         return round(100 - self.at(value), 2)
 
     @property
+    def longest_label(self) -> int:
+        return max((len(tick.label) for tick in self.ticks), default=0)
+
+    @property
     def ticks(self) -> list[Tick]:
         return [Tick(self.at(value), self.label(value)) for value in self.values]
 
 
-def value_axis(title: str, values: Sequence[float], label: Labeller, ticks: int = 7) -> Axis:
-    """Covers `values`, with a little room on both sides."""
+def value_axis(title: str, values: Sequence[float], label: Labeller, letters: int = 36) -> Axis:
+    """Covers `values`, with a little room on both sides. On a phone it is `letters` long."""
     low, high = min(values), max(values)
     room = max((high - low) * 0.05, abs(high) * 1e-9) if high > low else abs(high) * 0.05 or 0.01
     low, high = low - room, high + room
-    return Axis(title, low, high, _multiples(low, high, _step(high - low, ticks)), label)
+    step = _step(high - low, 7)
+    ticks = _multiples(low, high, step)
+    letters_apart = letters * step / (high - low)
+    every = math.ceil((max((len(label(tick)) for tick in ticks), default=0) + 1) / letters_apart)
+    return Axis(title, low, high, _multiples(low, high, every * step) or ticks[:1], label)
 
 
 def count_axis(title: str, most: int) -> Axis:

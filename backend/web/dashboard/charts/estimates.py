@@ -20,7 +20,7 @@ def interval_axis(leaderboard: Leaderboard, units: Units) -> Axis | None:
         return None
     if leaderboard.control and leaderboard.control.arm.estimate is not None:
         values.append(leaderboard.control.arm.estimate)
-    return value_axis(units.measure, values, units.tick, ticks=5)
+    return value_axis(units.measure, values, units.tick, letters=20)
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def worth_chart(effects: list[Effect], units: Units) -> Worth:
     shown = sorted(effects[:_MOST_EFFECTS], key=lambda effect: -effect.size)
     bars = [_bar(effect, units) for effect in shown]
     values = [0.0, *(end for bar in bars for end in (bar.low, bar.high))]
-    x = value_axis(f"Change in {units.measure}", values, lambda v: units.tick(v).rstrip("%"), 6)
+    x = value_axis(f"Change in {units.measure}", values, lambda v: units.tick(v).rstrip("%"), 18)
     return Worth(x, bars, len(effects) - len(bars))
 
 

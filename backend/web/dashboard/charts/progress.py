@@ -1,6 +1,7 @@
 """Charts along the run: the arms left, where traffic went, and how much more is forecast."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import pairwise
 
 from backend.results.overview.history import History
@@ -20,6 +21,7 @@ class Band:
     x: float
     width: float
     tip: str
+    at: datetime | None = None  # ends the tip, in the reader's time zone
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ def arms_left(experiment: Experiment, history: History) -> ArmsLeft:
             stop,
             f"{plural(arms, 'arm')} left",
             f"From {count(start)} suggestions on",
-            f"{at.day} {at:%b, %H:%M} UTC",
+            at=at,
         )
         for (start, arms, at), stop in zip(steps, stops, strict=True)
     ]
@@ -109,5 +111,5 @@ def _name(stream: Stream) -> str:
     return stream.name or others
 
 
-def _band(x: Axis, start: int, stop: int, *lines: str) -> Band:
-    return Band(x.at(start), round(x.at(stop) - x.at(start), 2), "\n".join(lines))
+def _band(x: Axis, start: int, stop: int, *lines: str, at: datetime | None = None) -> Band:
+    return Band(x.at(start), round(x.at(stop) - x.at(start), 2), "\n".join(lines), at)

@@ -20,7 +20,7 @@ from backend.web.dashboard.outlook import ending_of, waiting_for
 from backend.web.dashboard.rendering import now, render_page
 from backend.web.dashboard.snippets import snippets_for
 from backend.web.dashboard.timeline import timeline_of
-from backend.web.dashboard.verdict import verdict_of
+from backend.web.dashboard.verdict import can_reopen, verdict_of
 
 pages = Blueprint("experiments", __name__)
 
@@ -85,12 +85,13 @@ def _download(response: Response, filename: str) -> Response:
 
 
 def _heading(experiment: Experiment) -> dict[str, Any]:
-    return {"experiment": experiment, "verdict": verdict_of(experiment)}
+    verdict = verdict_of(experiment)
+    return {"experiment": experiment, "verdict": verdict, "can_reopen": can_reopen(experiment)}
 
 
 def _results(overview: Overview) -> dict[str, Any]:
     experiment, board, features = overview.experiment, overview.leaderboard, overview.features
-    units = Units.of(experiment.reward, board.leader.arm.estimate if board.leader else None)
+    units = Units.of(experiment.reward, board.front.arm.estimate if board.front else None)
     served = experiment.counts.issued > 0
     effects, fitted = (features.effects, features.fitted) if features else (None, None)
     return _heading(experiment) | {

@@ -41,13 +41,15 @@ function morphChildren(shown, wanted) {
   }
 }
 
+function localTime(text) {
+  const at = new Date(text);
+  const year = at.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
+  const style = { year, month: "short", day: "numeric", hour: "numeric", minute: "2-digit" };
+  return at.toLocaleString(undefined, { ...style, timeZoneName: "short" });
+}
+
 function showLocalTimes(root) {
-  for (const time of root.querySelectorAll("time[datetime]")) {
-    const at = new Date(time.dateTime);
-    const year = at.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
-    const style = { year, month: "short", day: "numeric", hour: "numeric", minute: "2-digit" };
-    time.textContent = at.toLocaleString(undefined, style);
-  }
+  for (const time of root.querySelectorAll("time[datetime]")) time.textContent = localTime(time.dateTime);
 }
 
 async function refresh(live) {

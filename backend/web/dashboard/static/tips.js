@@ -11,7 +11,8 @@
     tip.hidden = !mark;
     if (!mark) return;
     mark.setAttribute("data-current", "");
-    if (tip.textContent !== mark.dataset.tip) tip.textContent = mark.dataset.tip;
+    const text = mark.dataset.tip + (mark.dataset.at ? `\n${localTime(mark.dataset.at)}` : "");
+    if (tip.textContent !== text) tip.textContent = text;
     tip.classList.toggle("titled", !("plain" in mark.dataset));
     const box = mark.getBoundingClientRect();
     const room = document.documentElement.clientWidth - tip.offsetWidth - 8;
