@@ -40,7 +40,7 @@ def test_auto_finds_one_odd_arm_that_linear_misses(missing):
     auto, traffic = algorithm_for(features, environment), Traffic(missing=missing)
     assert simulate(auto, environment, runs=10, traffic=traffic).errors <= 1
     trusting = algorithm_for(features, environment, model="linear")
-    assert simulate(trusting, environment, runs=10).errors >= 7
+    assert simulate(trusting, environment, runs=20).error_interval[0] > 0.3
 
 
 def test_an_arm_that_never_responds_does_not_hold_up_the_audit():
