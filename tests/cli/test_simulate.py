@@ -284,5 +284,5 @@ def test_a_base_rate_and_daily_visitors_give_the_epsilon_that_a_simulation_confi
     assert f"{week['epsilon']:.2g}" in invoke(line).stdout
     tied = report(f"--means 0.1,0.1,0.1 --budget 7000 --no-compare --epsilon {week['epsilon']}")
     assert tied["unfinished"] <= 2
-    assert tied["resolvable"][0]["epsilon"] == pytest.approx(week["epsilon"], rel=0.1)
+    assert tied["resolvable"][0]["epsilon"] == week["epsilon"]
     assert "too few visitors" in invoke("--base-rate 0.1 --budget 3").stdout

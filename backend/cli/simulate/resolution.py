@@ -10,6 +10,7 @@ from backend.cli import remote
 from backend.cli.simulate.scenario import Scenario, budget_of
 from backend.cli.simulate.truth import parse_means
 from linbai.resolution import resolvable_epsilon
+from linbai.rewards import Binary
 
 Json = dict[str, Any]
 _USUAL_DAYS = (7, 14, 28, 56)
@@ -45,17 +46,21 @@ def of_scenario(scenario: Scenario, per_day: float | None) -> list[Json]:
     if not sigma or (scenario.budget is None and per_day is None):
         return []
     answering = 1 - float(np.max(scenario.traffic.missing))
-    noise = sigma / math.sqrt(answering)
-    return _rows(problem.arm_count, scenario.budget, per_day, sigma=noise, delta=problem.delta)
+    clicks = isinstance(problem.reward, Binary)
+    noise = {"base_rate": float(environment.means.max())} if clicks else {"sigma": sigma}
+    arms, budget = problem.arm_count, scenario.budget
+    return _rows(arms, budget, per_day, answering, delta=problem.delta, **noise)
 
 
-def _rows(arms: int, budget: int | None, per_day: float | None, **noise: float) -> list[Json]:
+def _rows(
+    arms: int, budget: int | None, per_day: float | None, answering: float = 1, **noise: float
+) -> list[Json]:
     totals = [budget] if budget else [round(days * (per_day or 0)) for days in _USUAL_DAYS]
     return [
         {
             "visitors": visitors,
             "days": visitors / per_day if per_day else None,
-            "epsilon": resolvable_epsilon(arms, visitors, **noise),
+            "epsilon": resolvable_epsilon(arms, answering * visitors, **noise),
         }
         for visitors in totals
     ]
