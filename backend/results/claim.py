@@ -4,6 +4,7 @@ from backend.results.numbers import chance, confidence, number, rounded_up, tole
 from backend.results.schemas import Remark, Result
 from backend.schemas.base import as_time
 from backend.storage.records import Advice, Claim, ExperimentSettings
+from linbai.rewards import Gaussian
 
 WHY_UNCERTIFIED = {
     "budget": "it reached its budget of suggestions",
@@ -102,8 +103,9 @@ def word_advice(advice: Advice, name: str, error_bound: float, settings: Experim
     """A clause that cannot be taken for a certified win."""
     words = f"{name} is recommended but not proven, with a chance of "
     words += f"{chance(advice['chance_best'])} of being the best"
-    if (bound := advice["shortfall_bound"]) is None:
-        return words
+    bound, reward = advice["shortfall_bound"], settings.reward
+    if bound is None or (not isinstance(reward, Gaussian) and bound >= reward.max - reward.min):
+        return f"{words} and no bound yet on how far below it may be"
     linear = ", if rewards are linear in the features" if settings.model == "linear" else ""
     most = tolerance(rounded_up(bound), is_rate=settings.reward_type == "binary")
     return f"{words} and at most {most} below it ({confidence(error_bound)} confidence{linear})"
