@@ -1,11 +1,15 @@
 """What every algorithm offers to the service, the simulator and `Experiment`."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
-from linbai.arrays import BoolArray, FloatArray
+import numpy as np
+
+from linbai.arrays import BoolArray, FloatArray, IntArray
 from linbai.phase import Design, Phase
+from linbai.priors import Priors
 from linbai.problem import Problem
 from linbai.situation import Situation
 from linbai.tally import Tally
@@ -20,7 +24,9 @@ HeldBy = Literal["min_duration", "whole_period", "open_phases", "guardrail"]
 class Standing:
     """Who is still in the running, and the result if there is one.
 
-    `held_by` says why there is no result yet, although the evidence would allow one.
+    `held_by` says why there is no result yet, although the evidence would allow one. `shortlist`
+    has the best few where `top` is above 1. Once `catalog_changed`, `error_bound` holds for each
+    arm that was at some time among the best on offer. `unavailable` arms may return.
     """
 
     active: BoolArray
@@ -31,6 +37,19 @@ class Standing:
     model_in_use: ModelInUse
     error_bound: float
     held_by: HeldBy | None = None
+    shortlist: tuple[int, ...] = ()
+    unavailable: tuple[int, ...] = ()
+    catalog_changed: bool = False
+
+    @property
+    def leaders(self) -> tuple[int, ...]:
+        """The arms that a close would name now, the best-looking first."""
+        return self.shortlist or (() if self.leader is None else (self.leader,))
+
+    @property
+    def winners(self) -> tuple[int, ...]:
+        """The certified arms. Their order is not certified."""
+        return () if self.winner is None else self.shortlist or (self.winner,)
 
 
 @dataclass(frozen=True)
@@ -75,6 +94,7 @@ class Recommendation:
         shortfall_bound: It is at most this far below the best, except with the promise's error
             bound, at every look. While unknown it is the reward's range, or None with no range.
         provisional: Whether the arm and the posterior rest on open phases. The bound never does.
+        others: The rest of the `top` arms to ship. With any, the bound stays unknown.
     """
 
     arm: int
@@ -83,6 +103,11 @@ class Recommendation:
     shortfall_bound: float | None
     provisional: bool
     chances: FloatArray
+    others: tuple[int, ...] = ()
+
+    @property
+    def arms(self) -> tuple[int, ...]:
+        return self.arm, *self.others
 
 
 @dataclass(frozen=True)
@@ -103,7 +128,7 @@ class Outlook:
 class Algorithm(ABC, Generic[State]):
     """Plans phases and settles them. Neither an instance nor a state ever changes.
 
-    A state follows from the calls to `settle`, `withdraw` and `conclude` alone, so it can be
+    A state follows from the calls to the methods that return one, so it can be
     replayed. Without a `situation`, nothing is in flight, there is no budget and no minimum.
     """
 
@@ -126,6 +151,33 @@ class Algorithm(ABC, Generic[State]):
     @abstractmethod
     def withdraw(self, state: State, arm: int, next_phase: int) -> State:
         """Never serve or name `arm` again. `next_phase` is the first to open from now on."""
+
+    def check_changes(self) -> None:
+        """Raise InputError unless `set_available`, `add_arms` and `reopen` work."""
+        self.problem.require_live("a change of catalog", "arms")
+
+    def set_available(self, state: State, available: Mapping[int, bool], next_phase: int) -> State:
+        """Take arms off offer or bring them back, for reasons that do not follow the results."""
+        self.check_changes()
+        raise NotImplementedError
+
+    def add_arms(self, state: State) -> State:
+        """Take over the state of a problem that had only the first of these arms."""
+        self.check_changes()
+        raise NotImplementedError
+
+    def reopen(self, state: State, next_phase: int) -> State:
+        """Undo `conclude`, and judge the evidence by the arms now on offer."""
+        self.check_changes()
+        raise NotImplementedError
+
+    def borrow(self, states: Sequence[State]) -> Priors | None:
+        """What the states of other segments know, for `Situation.borrowed`, if it can be used."""
+        return None
+
+    @abstractmethod
+    def ranking(self, state: State, situation: Situation | None = None) -> IntArray:
+        """Every arm on offer, the best-looking first. Winners come before all others."""
 
     @abstractmethod
     def standing(self, state: State, situation: Situation | None = None) -> Standing:
@@ -158,3 +210,10 @@ class Algorithm(ABC, Generic[State]):
     @abstractmethod
     def load(self, stored: bytes) -> State:
         """The inverse of `dump`."""
+
+
+def ranked(standing: Standing, means: FloatArray, off_offer: BoolArray) -> IntArray:
+    """The winners, the other active arms and then the discarded ones, each by their means."""
+    winning = np.isin(np.arange(len(means)), standing.winners)
+    order = np.lexsort((-means, ~standing.active, ~winning))
+    return order[~off_offer[order]]

@@ -68,6 +68,69 @@ def encode(features: Sequence[Features]) -> Encoded:
     return _encode_objects(objects, len(features))
 
 
+def extend(encoded: Encoded, features: Sequence[Features]) -> Encoded:
+    """`encoded` with a row for each new arm. An error's field counts from the first new arm.
+
+    Numbers keep their scaling. A new category or tag is a new column at the end, where the earlier
+    arms have 0. A feature that no arm had at creation is left out.
+    """
+    if encoded.matrix is None:
+        return encoded
+    columns, (before, width) = list(encoded.columns), encoded.matrix.shape
+    if (total := before + len(features)) > MAX_ARMS:
+        raise InputError(f"{total:,} arms is over the limit of {MAX_ARMS:,}", field="arms")
+    as_objects = bool(columns) and columns[0].kind != "vector"
+    for arm, entry in enumerate(features):
+        if as_objects:
+            wanted, fits = "an object", not entry or isinstance(entry, Mapping)
+        else:
+            wanted = f"a list of {width} numbers"
+            fits = entry is not None and not isinstance(entry, Mapping) and len(entry) == width
+        if not fits:
+            raise InputError(
+                f"features must be {wanted}, like the other arms'", field=f"arms.{arm}.features"
+            )
+    if not as_objects:
+        _check_size(total, width, field="arms")
+        rows = _encode_vectors([list(entry) for entry in features if entry is not None]).matrix
+        assert rows is not None
+        return Encoded(np.vstack([encoded.matrix, rows]), columns)
+
+    objects = [entry if isinstance(entry, Mapping) else {} for entry in features]
+    entries: list[_Entries] = [(columns[0], list(range(len(objects))), 1.0)]
+    for column in {column.feature: column for column in reversed(columns[1:])}.values():
+        entries += _encode_like(column, [entry.get(column.feature) for entry in objects])
+    columns += [column for column, _, _ in entries if column not in encoded.columns]
+    _check_size(total, len(columns), field="arms")
+    matrix = np.pad(encoded.matrix, ((0, len(objects)), (0, len(columns) - width)))
+    for column, arms, content in entries:
+        matrix[before:][arms, columns.index(column)] = content
+    return Encoded(matrix, columns)
+
+
+def _encode_like(first: EncodedColumn, given: list[Any]) -> list[_Entries]:
+    """New arms' values of the feature whose `first` column this is."""
+    feature = first.feature
+    values = {arm: value for arm, value in enumerate(given) if value is not None}
+    kinds = {"number": ["a number"], "tag": ["a list of strings"]}.get(
+        first.kind, ["a string", "a boolean"]
+    )
+    for arm, value in values.items():
+        if _kind(value) not in kinds:
+            raise InputError(
+                f"feature {feature!r} must be {' or '.join(kinds)}, as for the other arms",
+                field=f"arms.{arm}.features.{feature}",
+            )
+    if first.kind == "tag":
+        return _indicators(feature, "tag", values)
+    if first.kind == "number":
+        numbers = (np.array(list(values.values()), dtype=np.float64) - first.mean) / first.scale
+        entries: list[_Entries] = [(first, list(values), numbers)]
+    else:
+        entries = _categories(feature, values)
+    return entries + _missing(feature, values, len(given))
+
+
 def _encode_vectors(vectors: list[list[Any]]) -> Encoded:
     first, width = next((arm, len(vector)) for arm, vector in enumerate(vectors) if vector)
     _check_size(len(vectors), width, field=f"arms.{first}.features")
@@ -114,17 +177,23 @@ def _encode_feature(feature: str, values: dict[int, Any], arms: int) -> list[_En
     if kind == "a list of strings":
         return _indicators(feature, "tag", values)
     if kind == "a number":
-        entries = [_standardised(feature, values)]
-    else:
-        levels = {
-            arm: [str(value).lower() if kind == "a boolean" else value]
-            for arm, value in values.items()
-        }
-        entries = _indicators(feature, "category", levels)
-    # Its own column keeps the model from assuming that a missing value is an average one.
-    if missing := [arm for arm in range(arms) if arm not in values]:
-        entries.append((EncodedColumn(f"{feature} missing", feature, "category"), missing, 1.0))
-    return entries
+        return [_standardised(feature, values), *_missing(feature, values, arms)]
+    return _categories(feature, values) + _missing(feature, values, arms)
+
+
+def _categories(feature: str, values: dict[int, Any]) -> list[_Entries]:
+    levels = {
+        arm: [value if isinstance(value, str) else str(value).lower()]
+        for arm, value in values.items()
+    }
+    return _indicators(feature, "category", levels)
+
+
+def _missing(feature: str, values: dict[int, Any], arms: int) -> list[_Entries]:
+    """Its own column keeps the model from assuming that a missing value is an average one."""
+    missing = [arm for arm in range(arms) if arm not in values]
+    column = EncodedColumn(f"{feature} missing", feature, "category")
+    return [(column, missing, 1.0)] if missing else []
 
 
 def _common_kind(feature: str, values: dict[int, Any]) -> str:

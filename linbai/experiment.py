@@ -1,11 +1,11 @@
 """An experiment in one process, with no server."""
 
 import json
-import operator
 import warnings
 from collections import deque
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import asdict, fields, replace
+from random import Random
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,17 @@ from numpy.typing import ArrayLike
 from linbai.algorithm import Notice, Outlook, Recommendation, Report
 from linbai.algorithms import build
 from linbai.archive import Arrays, pack, unpack
+from linbai.arguments import at_least_one, has_objects, whole
 from linbai.arrays import BoolArray, FloatArray, IntArray
-from linbai.encoding import Features, encode
+from linbai.encoding import Encoded, EncodedColumn, Features, encode, extend
 from linbai.errors import InputError
 from linbai.phase import Phase
+from linbai.priors import Priors
 from linbai.problem import METHOD_VERSION, Problem
 from linbai.rewards import Binary, Bounded, Gaussian, RewardModel
-from linbai.situation import OpenPhase, Situation
+from linbai.serving import ServedPhase
+from linbai.situation import Situation
+from linbai.slates import Place, compose
 from linbai.tally import Tally
 
 _KIND, _VERSION = "experiment", 2
@@ -29,29 +33,7 @@ _ORDER_CHUNK = 1024
 _MOST_AT_ONCE = 1_000_000
 _STALLED_PHASES = 30
 
-
-@dataclass
-class _OpenPhase:
-    """A phase that has not settled. `pending` counts, per arm, suggestions with no answer yet."""
-
-    phase: Phase
-    slots: int
-    pending: IntArray
-    issued: int = 0
-    arms: list[IntArray] = field(default_factory=list)
-    rewards: list[FloatArray] = field(default_factory=list)
-    tallied: tuple[int, Tally] | None = None
-
-    def collected(self) -> tuple[IntArray, FloatArray]:
-        nothing = np.zeros(0, dtype=np.int64)
-        return np.concatenate([nothing, *self.arms]), np.concatenate([np.zeros(0), *self.rewards])
-
-    def shown(self, reward: RewardModel) -> OpenPhase:
-        """As the algorithm sees it. Suggestions that were answered with None are left out."""
-        if self.tallied is None or self.tallied[0] != len(self.arms):
-            self.tallied = len(self.arms), Tally.of(*self.collected(), reward)
-        tally = self.tallied[1]
-        return OpenPhase(self.phase, self.pending + tally.counts(len(self.pending)), tally)
+PriorEntries = Sequence[Mapping[str, float] | None]
 
 
 class Experiment:
@@ -66,6 +48,8 @@ class Experiment:
     `goal="earn"` favours the best-looking arms, and proves slowly. `budget` is the suggestions that
     can be afforded. `missing="zero"` says that silence means 0, so that open suggestions count in
     plans and figures. No winner is certified until `min_suggestions` have settled.
+
+    `top` is how many arms to find. `priors` has a past `{"mean", "weight"}` or None for each arm.
     """
 
     def __init__(
@@ -86,30 +70,37 @@ class Experiment:
         missing: str | None = None,
         control_share: float | None = None,
         min_suggestions: int | None = None,
+        top: int = 1,
+        priors: PriorEntries | None = None,
     ) -> None:
-        arm_count, matrix = _arms(features)
-        self._min_suggestions = _count(min_suggestions, "min_suggestions")
+        arm_count, encoded = _arms(features)
+        self._columns = encoded.columns
+        self._min_suggestions = at_least_one(min_suggestions, "min_suggestions")
         self.problem = Problem(
             arm_count=arm_count,
-            features=matrix,
+            features=encoded.matrix,
             reward=reward,
             delta=float(delta),
             epsilon=float(epsilon),
             algorithm=algorithm,
             model=model,
-            control=None if control is None else _whole(control, "control"),
+            control=None if control is None else whole(control, "control"),
             alpha=float(alpha),
-            method_version=_whole(method_version, "method_version"),
+            method_version=whole(method_version, "method_version"),
             goal=goal,
             missing=missing,
             control_share=None if control_share is None else float(control_share),
             has_min_duration=min_suggestions is not None,
+            top=whole(top, "top"),
+            priors=None if priors is None else Priors.of(priors),
         )
         self._algorithm = build(self.problem)
-        self._seed = _whole(seed, "seed")
-        self._open: deque[_OpenPhase] = deque()
+        self._seed = whole(seed, "seed")
+        self._open: deque[ServedPhase] = deque()
         self._upcoming: deque[int] = deque()
         self._phases = self._issued = self._samples = 0
+        self._lenders: list[Experiment] = []
+        self._ranked: tuple[Any, int, list[int]] | None = None
         self.budget = budget
         self._adopt(self._algorithm.start())
 
@@ -120,7 +111,7 @@ class Experiment:
 
     @budget.setter
     def budget(self, budget: int | None) -> None:
-        budget = _count(budget, "budget")
+        budget = at_least_one(budget, "budget")
         if budget is not None and budget < max(self._issued, self._min_suggestions or 0):
             least = "min_suggestions" if budget >= self._issued else "the suggestions so far"
             raise InputError(f"budget must be at least {least}: {budget}", field="budget")
@@ -151,6 +142,11 @@ class Experiment:
     def winner(self) -> int | None:
         """The certified arm. It assumes linear rewards if `model_in_use` is "linear"."""
         return self._standing.winner
+
+    @property
+    def winners(self) -> list[int]:
+        """The `top` certified arms, or none. The best-looking is first, which is not certified."""
+        return list(self._standing.winners)
 
     @property
     def leader(self) -> int | None:
@@ -199,16 +195,31 @@ class Experiment:
     def suggest(self) -> int:
         """The arm to serve next."""
         current = self._issuing()
-        if not self._upcoming:
-            chunk = current.phase.order(
-                current.issued, min(current.issued + _ORDER_CHUNK, current.slots)
-            )
-            self._upcoming.extend(chunk.tolist())
-        arm = self._upcoming.popleft()
+        arm = self._next_slot(current)
         current.pending[arm] += 1
-        current.issued += 1
-        self._issued += 1
         return arm
+
+    def slate(self, count: int, exclude: Collection[int] = ()) -> list[Place]:
+        """Up to `count` distinct arms for one visitor, in the order to show.
+
+        Answer the places that are `counted`, and no others. After the close none is.
+        """
+        if whole(count, "count") < 1:
+            raise InputError(f"count must be at least 1: {count}", field="count")
+        current = None if self.closed or self.spent else self._issuing()
+        slots = []
+        if current is not None:
+            left = current.slots - current.issued
+            slots = [self._next_slot(current) for _ in range(min(count, left))]
+        if not self._ranked or self._ranked[0] is not self._state or self._ranked[1] != self.phase:
+            ranking = self._algorithm.ranking(self._state, self._situation())
+            self._ranked = self._state, self.phase, ranking.tolist()
+        rng = Random(f"{self._seed} {self._issued}")
+        places = compose(slots, count, self._ranked[2], exclude, rng)
+        if current is not None:
+            current.pending[[place.arm for place in places if place.counted]] += 1
+            self._settle_complete_phases()
+        return places
 
     def update(self, arm: int, reward: float | None, phase: int | None = None) -> None:
         """Answer one suggestion, made in `phase`; None says that no reward came."""
@@ -257,7 +268,7 @@ class Experiment:
 
         None leaves them out. Pass 0 where silence means no click or no purchase.
         """
-        last = self._phases if phase is None else _whole(phase, "phase")
+        last = self._phases if phase is None else whole(phase, "phase")
         # The newest first, so that all of them settle together, before any close.
         for current in [item for item in reversed(self._open) if item.phase.number <= last]:
             arms = np.repeat(np.arange(self.problem.arm_count), current.pending)
@@ -265,11 +276,51 @@ class Experiment:
 
     def withdraw(self, arm: int) -> None:
         """Never suggest or name `arm` again. Its open suggestions still need an answer."""
-        arm = _whole(arm, "arm")
+        arm = whole(arm, "arm")
         if not 0 <= arm < self.problem.arm_count:
             raise ValueError(f"arm must be from 0 to {self.problem.arm_count - 1}: {arm}")
         self._adopt(self._algorithm.withdraw(self._state, arm, self._phases + 1))
         self._cut_short(0)
+
+    def set_available(self, arm: int, available: bool) -> None:
+        """Take `arm` off offer or bring it back, for a reason such as stock, never for its results.
+
+        A result is taken back if a winner goes or an arm returns, unless the evidence still holds.
+        """
+        arm, next_phase = whole(arm, "arm"), self._phases + 1
+        state = self._algorithm.set_available(self._state, {arm: bool(available)}, next_phase)
+        if state is self._state:
+            return
+        if self.winners and (available or arm in self.winners):
+            state = self._algorithm.reopen(state, next_phase)
+        self._adopt(state)
+        self._cut_short(0, interrupted=False)
+
+    def add_arms(
+        self, features: ArrayLike | Sequence[Features] | int, priors: PriorEntries | None = None
+    ) -> list[int]:
+        """Add arms, described like the first ones, and return their indices. This reopens."""
+        old, rows = self.problem, _rows(features)
+        encoded = extend(Encoded(old.features, self._columns), rows)
+        entries = old.priors.entries() if old.priors else [None] * old.arm_count
+        problem = replace(
+            old,
+            arm_count=old.arm_count + len(rows),
+            features=encoded.matrix,
+            priors=Priors.of([*entries, *([None] * len(rows) if priors is None else priors)]),
+        )
+        algorithm = build(problem)
+        state = algorithm.reopen(algorithm.add_arms(self._state), self._phases + 1)
+        self.problem, self._algorithm, self._columns = problem, algorithm, encoded.columns
+        for current in self._open:
+            current.pending = np.pad(current.pending, (0, len(rows)))
+        self._adopt(state)
+        self._cut_short(0, interrupted=False)
+        return list(range(old.arm_count, problem.arm_count))
+
+    def borrow_from(self, segments: Iterable["Experiment"]) -> None:
+        """Plan with what other segments' experiments learn of the same arms. `save` omits this."""
+        self._lenders = [other for other in segments if other is not self]
 
     def recommendation(self) -> Recommendation | None:
         """The arm to ship now, and how much that could lose; None before any reward."""
@@ -297,6 +348,7 @@ class Experiment:
         features, count = settings.pop("features"), settings.pop("arm_count")
         reward = settings.pop("reward")
         del settings["has_min_duration"]
+        settings["priors"] = settings["priors"] and settings["priors"].entries()
         settings |= {"budget": self._budget, "min_suggestions": self._min_suggestions}
         arrays = {
             "features": count if features is None else features,
@@ -309,6 +361,7 @@ class Experiment:
             {
                 "settings": {**settings, "seed": self._seed},
                 "reward": [type(reward).__name__, {k: float(v) for k, v in asdict(reward).items()}],
+                "columns": [asdict(column) for column in self._columns],
                 "counts": [self._phases, self._issued, self._samples],
                 "open": [[item.phase.to_dict(), item.slots, item.issued] for item in self._open],
             }
@@ -326,9 +379,10 @@ class Experiment:
             _REWARDS[kind](**parameters),
             **header["settings"],
         )
+        experiment._columns = [EncodedColumn(**each) for each in header.get("columns", [])]
         experiment._phases, experiment._issued, experiment._samples = header["counts"]
         for index, (phase, slots, issued) in enumerate(header["open"]):
-            current = _OpenPhase(Phase.from_dict(phase), slots, arrays[f"pending{index}"], issued)
+            current = ServedPhase(Phase.from_dict(phase), slots, arrays[f"pending{index}"], issued)
             current.arms.append(arrays[f"arms{index}"])
             current.rewards.append(arrays[f"rewards{index}"])
             experiment._open.append(current)
@@ -363,11 +417,13 @@ class Experiment:
             "so no later phase can count. Answer them, or call expire()."
         )
 
-    def _cut_short(self, more: int) -> None:
-        """Let the latest phase issue only so many more. Its rewards may have prompted that."""
+    def _cut_short(self, more: int, interrupted: bool = True) -> None:
+        """Let the latest phase issue only so many more. `interrupted` if its rewards may be why."""
         if self._open and (latest := self._open[-1]).slots > latest.issued + more:
             latest.slots = latest.issued + more
-            latest.phase = replace(latest.phase, interrupted=True)
+            latest.phase = replace(
+                latest.phase, interrupted=interrupted or latest.phase.interrupted
+            )
             self._upcoming.clear()
             self._settle_complete_phases()
 
@@ -385,7 +441,7 @@ class Experiment:
             may_close=settled >= (self._min_suggestions or 0),
         )
 
-    def _issuing(self) -> _OpenPhase:
+    def _issuing(self) -> ServedPhase:
         if self.closed:
             raise ValueError(f"the experiment has closed ({self.closed_reason})")
         if self.spent:
@@ -394,7 +450,10 @@ class Experiment:
             )
         if self._open and self._open[-1].issued < self._open[-1].slots:
             return self._open[-1]
-        design = self._algorithm.plan(self._state, self._situation())
+        count = self.problem.arm_count
+        lent = [other._state for other in self._lenders if other.problem.arm_count == count]
+        situation = replace(self._situation(), borrowed=self._algorithm.borrow(lent))
+        design = self._algorithm.plan(self._state, situation)
         phase = design.open_phase(self._phases + 1, self._issued, self._seed)
         if phase is None:
             raise ValueError(f"{self.problem.algorithm} needs this phase's rewards before the next")
@@ -403,8 +462,16 @@ class Experiment:
         self._phases += 1
         pending = np.zeros(self.problem.arm_count, dtype=np.int64)
         slots = phase.size if self._budget is None else min(phase.size, self._budget - self._issued)
-        self._open.append(_OpenPhase(phase, slots, pending))
+        self._open.append(ServedPhase(phase, slots, pending))
         return self._open[-1]
+
+    def _next_slot(self, current: ServedPhase) -> int:
+        if not self._upcoming:
+            stop = min(current.issued + _ORDER_CHUNK, current.slots)
+            self._upcoming.extend(current.phase.order(current.issued, stop).tolist())
+        current.issued += 1
+        self._issued += 1
+        return self._upcoming.popleft()
 
     def _settle_complete_phases(self) -> None:
         state = self._state
@@ -419,15 +486,23 @@ class Experiment:
             self._adopt(state)
 
 
-def _arms(features: Any) -> tuple[int, Any]:
-    """The number of arms, and their matrix if they have one."""
+def _arms(features: Any) -> tuple[int, Encoded]:
+    """The number of arms, and their matrix if they have one. Only objects give it columns."""
     if isinstance(features, int | np.integer):
-        return int(features), None
-    if not hasattr(features, "__len__"):
-        raise ValueError(f"features must be a matrix or a number of arms: {features!r}")
-    if any(isinstance(entry, Mapping) for entry in features):
-        return len(features), encode(list(features)).matrix
-    return len(features), features
+        return int(features), Encoded(None, [])
+    encoded = encode(list(features)) if has_objects(features) else Encoded(features, [])
+    return len(features), encoded
+
+
+def _rows(features: Any) -> list[Features]:
+    """One entry for each arm to add."""
+    if isinstance(features, int | np.integer):
+        rows: list[Features] = [None] * int(features)
+    else:
+        rows = list(features) if has_objects(features) else [list(row) for row in features]
+    if not rows:
+        raise InputError("there must be at least one arm to add", field="arms")
+    return rows
 
 
 def _with_method_version(arrays: Arrays) -> Arrays:
@@ -435,16 +510,3 @@ def _with_method_version(arrays: Arrays) -> Arrays:
     header = json.loads(str(arrays["header"]))
     header["settings"]["method_version"] = 1
     return arrays | {"header": np.array(json.dumps(header))}
-
-
-def _count(value: Any, name: str) -> int | None:
-    if value is not None and _whole(value, name) < 1:
-        raise InputError(f"{name} must be at least 1: {value}", field=name)
-    return None if value is None else int(value)
-
-
-def _whole(value: Any, name: str) -> int:
-    try:
-        return operator.index(value)
-    except TypeError:
-        raise ValueError(f"{name} must be a whole number: {value!r}") from None

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from linbai.arrays import BoolArray, FloatArray, IntArray
+from linbai.priors import Priors
 from linbai.rounding import apportion, round_at_random
 from linbai.shuffle import shuffled
 
@@ -15,8 +16,8 @@ from linbai.shuffle import shuffled
 class Phase:
     """`slots[i]` slots for arm `arms[i]`, served in an order fixed by `seed`.
 
-    `horizon` and `disputed` come from its design. A phase is `interrupted` if someone who could
-    see its rewards cut it short; it can then lower the evidence, but not raise it.
+    `horizon`, `disputed` and `borrowed` come from its design. A phase is `interrupted` if someone
+    who could see its rewards cut it short; it can then lower the evidence, but not raise it.
     """
 
     number: int
@@ -26,6 +27,7 @@ class Phase:
     horizon: int | None = None
     disputed: int | None = None
     interrupted: bool = False
+    borrowed: Priors | None = None
 
     @property
     def size(self) -> int:
@@ -48,6 +50,7 @@ class Phase:
             "horizon": self.horizon,
             "disputed": self.disputed,
             "interrupted": self.interrupted,
+            **_stored(self.borrowed),
         }
 
     @classmethod
@@ -60,6 +63,7 @@ class Phase:
             horizon=stored.get("horizon"),
             disputed=stored.get("disputed"),
             interrupted=stored.get("interrupted", False),
+            borrowed=_borrowed(stored),
         )
 
 
@@ -73,7 +77,7 @@ class Design:
 
     `reserved` is an arm and the least share that it keeps in every phase, after rounding.
     `horizon` is the budget that stakes are sized for. `disputed` is the arm whose close the open
-    phases were holding back when this was planned.
+    phases were holding back when this was planned. `borrowed` is what other segments knew then.
     """
 
     arms: IntArray
@@ -85,6 +89,7 @@ class Design:
     reserved: tuple[int, float] | None = None
     horizon: int | None = None
     disputed: int | None = None
+    borrowed: Priors | None = None
 
     def shares(self, arm_count: int) -> FloatArray:
         """The planned share of traffic of every arm."""
@@ -112,7 +117,8 @@ class Design:
         served = slots > 0
         # 53 bits survive any JSON reader.
         order = int(rng.random() * 2**53)
-        return Phase(number, self.arms[served], slots[served], order, self.horizon, self.disputed)
+        phase = Phase(number, self.arms[served], slots[served], order, self.horizon, self.disputed)
+        return replace(phase, borrowed=self.borrowed)
 
     def without(self, withdrawn: BoolArray) -> "Design":
         """This design less the withdrawn arms; an even split of the others if none is left."""
@@ -136,6 +142,7 @@ class Design:
             "reserved": None if self.reserved is None else list(self.reserved),
             "horizon": self.horizon,
             "disputed": self.disputed,
+            **_stored(self.borrowed),
         }
 
     @classmethod
@@ -150,4 +157,13 @@ class Design:
             reserved=tuple(stored["reserved"]) if stored.get("reserved") else None,
             horizon=stored.get("horizon"),
             disputed=stored.get("disputed"),
+            borrowed=_borrowed(stored),
         )
+
+
+def _stored(borrowed: Priors | None) -> dict[str, Any]:
+    return {} if borrowed is None else {"borrowed": borrowed.to_dict()}
+
+
+def _borrowed(stored: dict[str, Any]) -> Priors | None:
+    return Priors.from_dict(stored["borrowed"]) if "borrowed" in stored else None

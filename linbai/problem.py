@@ -1,12 +1,14 @@
 """The fixed settings of an experiment."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from linbai.arrays import FloatArray
 from linbai.errors import InputError
+from linbai.limits import MAX_TOP
+from linbai.priors import Priors
 from linbai.rewards import Gaussian, RewardModel
 
 METHOD_VERSION = 2
@@ -14,6 +16,7 @@ MODELS = ("auto", "linear", "direct")
 GOALS = ("prove", "earn")
 MISSING = ("drop", "zero")
 PAPER_ALGORITHMS = ("xy-adaptive-2014", "xy-static", "g-optimal", "xy-oracle", "fully-adaptive")
+_LIVE = ("xy-adaptive", "even")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +25,7 @@ class Problem:
 
     `missing` says what silence will mean, and so lets plans and figures use the open phases.
     `has_min_duration` says that the driver will hold the close back for a while.
+    `top` is how many arms to find.
     """
 
     arm_count: int
@@ -38,6 +42,8 @@ class Problem:
     missing: str | None = None
     control_share: float | None = None
     has_min_duration: bool = False
+    top: int = 1
+    priors: Priors | None = None
 
     def __post_init__(self) -> None:
         if self.arm_count < 2:
@@ -61,18 +67,40 @@ class Problem:
                 f"control must be an arm, 0 to {self.arm_count - 1}: {self.control}",
                 field="control",
             )
+        self._check_top()
         self._check_model()
         self._check_missing()
         self._check_traffic()
+        self._check_priors()
 
     @property
     def resolved_model(self) -> str:
         """`model`, with "auto" replaced wherever the other settings leave no choice."""
         if self.algorithm in PAPER_ALGORITHMS:
             return "linear"
-        if self.algorithm == "even" or self.features is None:
+        if self.algorithm == "even" or self.features is None or self.top > 1:
             return "direct"
         return self.model
+
+    def first(self, arm_count: int, columns: int) -> "Problem":
+        """The problem before later arms, and their feature columns, were added."""
+        return replace(
+            self,
+            arm_count=arm_count,
+            features=None if self.features is None else self.features[:arm_count, :columns],
+            priors=self.priors and self.priors.first(arm_count),
+        )
+
+    def require_live(self, name: str, field: str, algorithms: tuple[str, ...] = _LIVE) -> None:
+        """Refuse what version 1 and the other algorithms lack."""
+        if self.method_version == 1:
+            raise InputError(f"{name} needs method version 2 or later", field=field)
+        if self.algorithm not in algorithms:
+            raise InputError(
+                f"{name} needs the algorithm {' or '.join(map(repr, algorithms))}, "
+                f"not {self.algorithm!r}",
+                field=field,
+            )
 
     def _check_model(self) -> None:
         if self.model not in MODELS:
@@ -109,25 +137,46 @@ class Problem:
             )
         if self.control_share is not None and self.control is None:
             raise InputError("control_share needs a control", field="control_share")
-        adaptive = ("xy-adaptive",)
-        for field, name, asked, algorithms in (
-            ("goal", "the goal 'earn'", self.goal == "earn", adaptive),
-            ("control_share", "control_share", self.control_share is not None, adaptive),
-            (
-                "min_duration_seconds",
-                "a minimum duration",
-                self.has_min_duration,
-                (*adaptive, "even"),
-            ),
-        ):
-            if asked and self.method_version == 1:
-                raise InputError(f"{name} needs method version 2 or later", field=field)
-            if asked and self.algorithm not in algorithms:
-                raise InputError(
-                    f"{name} needs the algorithm {' or '.join(map(repr, algorithms))}, "
-                    f"not {self.algorithm!r}",
-                    field=field,
-                )
+        if self.goal == "earn":
+            self.require_live("the goal 'earn'", "goal", ("xy-adaptive",))
+        if self.control_share is not None:
+            self.require_live("control_share", "control_share", ("xy-adaptive",))
+        if self.has_min_duration:
+            self.require_live("a minimum duration", "min_duration_seconds")
+
+    def _check_top(self) -> None:
+        if not 1 <= self.top <= (most := min(self.arm_count - 1, MAX_TOP)):
+            raise InputError(
+                f"top must be from 1 to {most} with {self.arm_count} arms: {self.top}", field="top"
+            )
+        if self.top > 1:
+            self.require_live("top", "top")
+        if self.top > 1 and self.model == "linear":
+            raise InputError(
+                "top needs the model 'auto' or 'direct': the best few are compared on their own "
+                "rewards",
+                field="top",
+            )
+
+    def _check_priors(self) -> None:
+        priors, reward = self.priors, self.reward
+        if priors is None:
+            return
+        if not priors.mean.shape == priors.weight.shape == (self.arm_count,):
+            raise InputError(
+                f"priors must have an entry for each of {self.arm_count} arms: {len(priors.mean)}",
+                field="priors",
+            )
+        priors.check(
+            *(-math.inf, math.inf) if isinstance(reward, Gaussian) else (reward.min, reward.max)
+        )
+        self.require_live("a prior", "priors")
+        if self.model == "linear":
+            raise InputError(
+                "a prior needs the model 'auto' or 'direct': under 'linear' an arm has no estimate "
+                "of its own",
+                field="priors",
+            )
 
 
 def _checked(features: FloatArray, arm_count: int) -> FloatArray:

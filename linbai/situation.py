@@ -8,6 +8,7 @@ import numpy as np
 
 from linbai.arrays import IntArray
 from linbai.phase import Phase
+from linbai.priors import Priors
 from linbai.problem import Problem
 from linbai.tally import Tally
 
@@ -42,6 +43,7 @@ class Situation:
         may_close: False until the settled phases cover the minimum duration.
         window: How many visitors come during one reward window. Only the outlook uses it.
         suspects: Arms that seem to break a guardrail, and so may not win yet.
+        borrowed: What `Algorithm.borrow` made of the other segments. Only a plan uses it.
     """
 
     open_phases: tuple[OpenPhase, ...] = ()
@@ -49,6 +51,7 @@ class Situation:
     may_close: bool = True
     window: int = 0
     suspects: frozenset[int] = frozenset()
+    borrowed: Priors | None = None
 
     @cached_property
     def in_flight(self) -> int:

@@ -61,13 +61,19 @@ class Account:
         log_wealth = self.log_wealth.copy()
         final = self.beaten[bets.arms] & (log_return == -np.inf)
         log_wealth[bets.arms] += np.where(final, 0, bets.gain)
-        beaten = log_wealth >= np.where(self.beaten, log_return, log_threshold)
-        credit, covered = self.credit, self.covered
+        credit = self.credit
         if epsilon:
             credit = credit.copy()
             credit[bets.arms] += epsilon * bets.stake * (bets.rival == self.leader)
-            covered = log_wealth + credit >= np.where(covered, log_return, log_threshold)
-        return Account(log_wealth, credit, beaten, covered, self.leader)
+        moved = Account(log_wealth, credit, self.beaten, self.covered, self.leader)
+        return moved.judged(epsilon, log_threshold, log_return)
+
+    def judged(self, epsilon: float, log_threshold: float, log_return: float) -> "Account":
+        beaten = self.log_wealth >= np.where(self.beaten, log_return, log_threshold)
+        covered = self.covered
+        if epsilon:
+            covered = self.log_wealth + self.credit >= np.where(covered, log_return, log_threshold)
+        return Account(self.log_wealth, self.credit, beaten, covered, self.leader)
 
     def led_by(self, leader: int) -> "Account":
         """Credit earned against one leader says nothing of another."""

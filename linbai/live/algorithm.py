@@ -1,12 +1,22 @@
 """The live method behind the `Algorithm` interface."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import cast
 
 import numpy as np
 
-from linbai.algorithm import Algorithm, ClosedReason, Outlook, Recommendation, Report, Standing
-from linbai.live import settling, storage
+from linbai.algorithm import (
+    Algorithm,
+    ClosedReason,
+    Outlook,
+    Recommendation,
+    Report,
+    Standing,
+    ranked,
+)
+from linbai.arrays import IntArray
+from linbai.live import beliefs, changes, settling, storage
 from linbai.live.account import Account
 from linbai.live.estimates import Estimates
 from linbai.live.forecast import likely_range, rewards_to_close
@@ -17,13 +27,17 @@ from linbai.live.model_choice import starts_linear
 from linbai.live.outlook import outlook
 from linbai.live.period import Period
 from linbai.live.projection import Projector
+from linbai.live.provisional import InFlight, glimpsed
 from linbai.live.recommendation import recommend
 from linbai.live.report import report
 from linbai.live.setting import Setting
+from linbai.live.shortlist import Shortlist
 from linbai.live.state import LiveState
 from linbai.live.steering import steer
+from linbai.live.stock import Stock
 from linbai.live.trend import Trend
 from linbai.phase import Design, Phase
+from linbai.priors import Priors
 from linbai.problem import Problem
 from linbai.situation import Situation
 from linbai.tally import Tally
@@ -46,9 +60,11 @@ class LiveXYAdaptive(Algorithm[LiveState]):
             trusting=Account.opened(count),
             direct=Account.opened(count),
             withdrawn=np.zeros(count, dtype=np.bool_),
-            ledger=Ledger.empty(),
+            ledger=Ledger.empty(count),
             period=Period.empty(count if self.problem.has_min_duration else 0),
             trend=Trend.empty(count),
+            stock=Stock.full(count),
+            shortlist=Shortlist.empty(count, self.problem.top),
             linear_in_use=starts_linear(self.setting),
         )
 
@@ -59,7 +75,31 @@ class LiveXYAdaptive(Algorithm[LiveState]):
         return settling.settle(self.setting, state, phase, tally)
 
     def withdraw(self, state: LiveState, arm: int, next_phase: int) -> LiveState:
-        return settling.withdraw(self.setting, state, arm, next_phase)
+        return changes.withdraw(self.setting, state, arm, next_phase)
+
+    def set_available(
+        self, state: LiveState, available: Mapping[int, bool], next_phase: int
+    ) -> LiveState:
+        self.check_changes()
+        return changes.set_available(self.setting, state, available, next_phase)
+
+    def add_arms(self, state: LiveState) -> LiveState:
+        self.check_changes()
+        return changes.add_arms(self.setting, state)
+
+    def reopen(self, state: LiveState, next_phase: int) -> LiveState:
+        self.check_changes()
+        return changes.reopen(self.setting, state, next_phase)
+
+    def borrow(self, states: Sequence[LiveState]) -> Priors | None:
+        if self.problem.method_version == 1 or self.setting.model == "linear":
+            return None
+        return beliefs.pooled([state.history for state in states])
+
+    def ranking(self, state: LiveState, situation: Situation | None = None) -> IntArray:
+        flight = InFlight.of(self.setting, state, situation or Situation())
+        latest = glimpsed(self.setting, state, flight if self.problem.missing else None)
+        return ranked(self.standing(state, situation), latest.means, state.withdrawn)
 
     def conclude(self, state: LiveState) -> LiveState:
         return replace(state, concluded=True) if state.closed_reason else state
@@ -67,7 +107,7 @@ class LiveXYAdaptive(Algorithm[LiveState]):
     def standing(self, state: LiveState, situation: Situation | None = None) -> Standing:
         held = held_by(self.setting, state, situation or Situation())
         reason = "" if held else state.closed_reason
-        active, delta = state.active(), self.problem.delta
+        active, delta = state.active() & ~state.withdrawn, self.problem.delta
         return Standing(
             active=active,
             leader=state.leader if state.leader >= 0 else None,
@@ -77,13 +117,16 @@ class LiveXYAdaptive(Algorithm[LiveState]):
             model_in_use="linear" if state.linear_in_use else "direct",
             error_bound=min(1.0, 2 * delta) if state.restarts else delta,
             held_by=held,
+            shortlist=tuple(state.leaders.tolist()) if self.problem.top > 1 else (),
+            unavailable=tuple(np.flatnonzero(state.stock.may_return).tolist()),
+            catalog_changed=state.stock.changed,
         )
 
     def recommend(
         self, state: LiveState, situation: Situation | None = None
     ) -> Recommendation | None:
-        winner = self.standing(state, situation).winner
-        return recommend(self.setting, state, situation or Situation(), winner)
+        winners = self.standing(state, situation).winners
+        return recommend(self.setting, state, situation or Situation(), winners)
 
     def report(self, state: LiveState, situation: Situation | None = None) -> Report:
         return report(self.setting, state, situation or Situation())
@@ -119,4 +162,4 @@ class EvenSplit(LiveXYAdaptive):
         now, arms = situation or Situation(), np.flatnonzero(~state.withdrawn)
         disputed = state.leader if held_by(self.setting, state, now) == "open_phases" else None
         design = Design(arms, np.ones(len(arms)), min_slots=2 * len(arms), optional=arms)
-        return replace(design, horizon=now.budget, disputed=disputed)
+        return replace(design, horizon=now.budget, disputed=disputed, borrowed=now.borrowed)

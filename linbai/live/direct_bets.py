@@ -29,6 +29,20 @@ def direct_bets(
     if len(arms) < 2:
         return Bets.none()
     rival = _rivals(earlier, observed.count, arms, leader, tolerance)
+    allowed = tolerance[arms] * (rival == leader)
+    return bets_against(setting, earlier, observed, arms, rival, allowed, reach)
+
+
+def bets_against(
+    setting: Setting,
+    earlier: Estimates,
+    observed: Observed,
+    arms: IntArray,
+    rival: IntArray,
+    tolerance: FloatArray,
+    reach: float,
+) -> Bets:
+    """One bet for each of the sorted `arms`. The phase observed them and their rivals."""
     own_count, rival_count = observed.count[arms], observed.count[rival]
     own_mean, rival_mean = earlier.shrunk[arms], earlier.shrunk[rival]
     own_share = own_count / (own_count + rival_count)
@@ -40,7 +54,7 @@ def direct_bets(
         gap,
         earlier.shrunk_variance[arms] + earlier.shrunk_variance[rival],
         np.sqrt(variance),
-        tolerance[arms] * (rival == leader),
+        tolerance,
     )
     guess = np.maximum(guess, reach * np.sqrt(variance / pairs))
     stake = guess * pairs / variance
@@ -55,7 +69,7 @@ def direct_bets(
     )
     stake /= np.maximum(1, stake * loss / wealth.LARGEST_LOSS)
     tally = observed.tally
-    rows = np.flatnonzero(active[tally.arm])
+    rows = np.flatnonzero(np.bincount(arms, minlength=setting.arm_count)[tally.arm])
     bet = np.searchsorted(arms, tally.arm[rows])
     by_row = wealth.bounded_gain(setting, tally, rows, (-stake / own_count)[bet], own_centre[bet])
     gain = np.bincount(bet, by_row, len(arms)).astype(np.float64)

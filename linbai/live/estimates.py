@@ -7,9 +7,11 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 
 from linbai.arrays import FloatArray
 from linbai.geometry import squared_lengths
+from linbai.live.beliefs import informed
 from linbai.live.history import History
 from linbai.live.noise import Noise
 from linbai.live.setting import Setting
+from linbai.priors import Priors
 from linbai.rewards import Binary
 
 # Relative to the data. It only gives unobserved directions a huge variance in place of none.
@@ -40,7 +42,9 @@ class Estimates:
         root = np.eye(setting.rank if setting.model != "direct" else 0) * setting.unit
         return cls(Noise(level, 1.0), means, root, means, unknown, misfit=0.0)
 
-    def updated(self, setting: Setting, history: History, first: bool) -> "Estimates":
+    def updated(
+        self, setting: Setting, history: History, first: bool, borrowed: Priors | None = None
+    ) -> "Estimates":
         noise = _fit_noise(
             setting, history, self.fitted if setting.model == "linear" else self.shrunk, first
         )
@@ -54,6 +58,10 @@ class Estimates:
             fitted, root = regress(setting.points, weights, history.mean, fitted)
         if setting.model != "linear":
             shrunk, variance, misfit = _shrink(setting, history, noise, shrunk, misfit)
+            believed = informed(setting, history, noise, borrowed)
+            if believed is not history:
+                # The audit reads `misfit`, so what is kept of it rests on real rewards alone.
+                shrunk, variance, _ = _shrink(setting, believed, noise, shrunk, misfit)
         return Estimates(noise, fitted, root, shrunk, variance, misfit)
 
 

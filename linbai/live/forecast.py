@@ -66,10 +66,10 @@ def likely_range(state: LiveState, remaining: FloatArray) -> tuple[int, int]:
 def _rewards_to_decide(setting: Setting, state: LiveState, rng: np.random.Generator) -> FloatArray:
     """One figure per draw of the true means from their posterior."""
     contending = state.in_doubt(setting)
-    contending[state.leader] = True
+    contending[state.leaders] = True
     arms = np.flatnonzero(contending)
     draws = max(20, min(_DRAWS, _MOST_VALUES // len(arms)))
-    if len(arms) == 1:
+    if len(arms) <= setting.top:
         return np.zeros(draws)
     if state.linear_in_use:
         coefficients = rng.standard_normal((draws, setting.rank)) @ state.estimates.root.T
@@ -78,8 +78,13 @@ def _rewards_to_decide(setting: Setting, state: LiveState, rng: np.random.Genera
         deviations = np.sqrt(state.estimates.shrunk_variance[arms])
         errors = rng.standard_normal((draws, len(arms))) * deviations
     means, each = state.means[arms] + errors, np.arange(draws)
-    best = (means + (arms == state.leader) * setting.epsilon / 4).argmax(axis=1)
-    gaps = np.maximum(means[each, best, None] - means + setting.epsilon, 1e-9 * setting.unit)
+    favoured = means + np.isin(arms, state.leaders) * setting.epsilon / 4
+    order = np.argsort(-favoured, axis=1, kind="stable")
+    # Rivals must clear the last arm to be named, and the arms above it must clear the first rival.
+    above, best, first_out = order[:, : setting.top - 1], *order.T[setting.top - 1 :][:2]
+    gaps = means[each, best, None] - means
+    gaps[each[:, None], above] = means[each[:, None], above] - means[each, first_out, None]
+    gaps = np.maximum(gaps + setting.epsilon, 1e-9 * setting.unit)
 
     # A stake has to learn its gap first, which costs more the less of the gap is known.
     doubt = np.std(errors - errors[:, arms == state.leader], axis=0)

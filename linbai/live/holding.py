@@ -1,6 +1,8 @@
 """Reasons to hold back a close that the evidence allows. None can add a wrong close."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -19,7 +21,7 @@ _UNLIKELY = 0.1
 def held_by(setting: Setting, state: LiveState, situation: Situation) -> HeldBy | None:
     if state.concluded or state.closed_reason in ("", "withdrawn"):
         return None
-    if state.leader in situation.suspects:
+    if not situation.suspects.isdisjoint(state.leaders.tolist()):
         return "guardrail"
     if not situation.may_close:
         return "min_duration"
@@ -27,7 +29,7 @@ def held_by(setting: Setting, state: LiveState, situation: Situation) -> HeldBy 
         return "whole_period"
     # An arm whose rewards come slowly always trails in the open phases. So an objection lapses
     # once a phase that was planned under it has settled, and the winner still stands.
-    if state.upheld != state.leader and objectors(setting, state, situation).any():
+    if state.upheld not in state.leaders and objectors(setting, state, situation).any():
         return "open_phases"
     return None
 
@@ -35,16 +37,28 @@ def held_by(setting: Setting, state: LiveState, situation: Situation) -> HeldBy 
 def ahead_over_the_period(setting: Setting, state: LiveState) -> BoolArray:
     if not setting.problem.has_min_duration:
         return np.zeros_like(state.withdrawn)
-    return state.period.ahead_of(setting, state.leader, ~state.withdrawn)
+    return _of_any_leader(state, lambda arm: state.period.ahead_of(setting, arm, ~state.withdrawn))
 
 
 def objectors(setting: Setting, state: LiveState, situation: Situation) -> BoolArray:
-    """The arms that are clearly more than epsilon above the leader, in the latest open phases."""
+    """The arms that are clearly more than epsilon above a leader, in the latest open phases."""
     flight = InFlight.of(setting, state, situation)
     if flight is None or state.leader < 0:
         return np.zeros_like(state.withdrawn)
+    return _of_any_leader(state, partial(_clearly_above, setting, state, flight))
+
+
+def _of_any_leader(state: LiveState, ahead_of: Callable[[int], BoolArray]) -> BoolArray:
+    ahead = np.zeros_like(state.withdrawn)
+    for leader in state.leaders:
+        ahead |= ahead_of(leader)
+    ahead[state.leaders] = False
+    return ahead
+
+
+def _clearly_above(setting: Setting, state: LiveState, flight: InFlight, arm: int) -> BoolArray:
     noise = state.estimates.noise
-    pairs = pairs_with(setting, noise, flight.count, flight.total, state.leader)
+    pairs = pairs_with(setting, noise, flight.count, flight.total, arm)
     allowed = setting.epsilon * flight.maturity[:, None] * pairs.weight
     lead = np.maximum(np.cumsum((pairs.excess - allowed)[::-1], axis=0), 0)
     variance = np.cumsum(pairs.variance[::-1], axis=0)

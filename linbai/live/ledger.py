@@ -1,4 +1,4 @@
-"""The sum of each arm's stakes against each rival, and the bound that follows from it."""
+"""The sum of each arm's stakes and gains against each rival, and the bound that follows."""
 
 from dataclasses import dataclass
 
@@ -13,23 +13,43 @@ _MOST_PER_ARM = 16
 
 @dataclass(frozen=True)
 class Ledger:
-    """`stake[i]` belongs to `pair[i]` = rival · arm count + arm. Pairs are sorted."""
+    """`stake[i]` and the log `gain[i]` belong to `pair[i]` = rival · arm count + arm.
+
+    Pairs are sorted. `loose` is the most that each arm can have won in pairs that were left out.
+    """
 
     pair: IntArray
     stake: FloatArray
+    gain: FloatArray
+    loose: FloatArray
 
     @classmethod
-    def empty(cls) -> "Ledger":
-        return cls(np.zeros(0, dtype=np.int64), np.zeros(0))
+    def empty(cls, arm_count: int) -> "Ledger":
+        return cls(np.zeros(0, dtype=np.int64), np.zeros(0), np.zeros(0), np.zeros(arm_count))
 
     def after(self, bets: Bets, arm_count: int) -> "Ledger":
         pairs = np.concatenate([self.pair, bets.rival * arm_count + bets.arms])
         pair, row = np.unique(pairs, return_inverse=True)
         stake = np.bincount(row, np.concatenate([self.stake, bets.stake])).astype(np.float64)
-        if len(pair) > (most := _MOST_PER_ARM * arm_count):
-            kept = np.sort(np.argsort(-stake, kind="stable")[:most])
-            pair, stake = pair[kept], stake[kept]
-        return Ledger(pair, stake)
+        gain = np.bincount(row, np.concatenate([self.gain, bets.gain])).astype(np.float64)
+        if len(pair) <= (most := _MOST_PER_ARM * arm_count):
+            return Ledger(pair, stake, gain, self.loose)
+        order = np.argsort(-stake, kind="stable")
+        kept, left = np.sort(order[:most]), order[most:]
+        loose = np.bincount(pair[left] % arm_count, np.maximum(gain[left], 0), arm_count)
+        return Ledger(pair[kept], stake[kept], gain[kept], self.loose + loose)
+
+    def grown(self, arm_count: int) -> "Ledger":
+        rival, arm = np.divmod(self.pair, len(self.loose))
+        loose = np.pad(self.loose, (0, arm_count - len(self.loose)))
+        return Ledger(rival * arm_count + arm, self.stake, self.gain, loose)
+
+    def won_against(self, rivals: BoolArray) -> FloatArray:
+        """The most that each arm's log wealth can owe to any subset of these rivals."""
+        if not rivals.any():
+            return np.zeros(len(rivals))
+        rival, arm = np.divmod(self.pair, len(rivals))
+        return self.loose + np.bincount(arm, np.maximum(self.gain, 0) * rivals[rival], len(rivals))
 
     def against(self, rival: int, arm_count: int) -> FloatArray:
         """What each arm has staked with this rival."""

@@ -28,7 +28,7 @@ def starts_linear(setting: Setting) -> bool:
 
 def choose_model(setting: Setting, state: LiveState) -> LiveState:
     """Called after each phase's estimates, before the leaders are chosen."""
-    if setting.model != "auto":
+    if setting.model != "auto" or state.stock.changed:
         return state
     if _is_v1(setting):
         return v1.choose_model(setting, state)
@@ -53,7 +53,7 @@ def review_answer(setting: Setting, state: LiveState) -> tuple[LiveState, bool]:
 
 def features_may_close(setting: Setting, state: LiveState) -> bool:
     """Whether `auto`, while it compares directly, should work toward a linear close."""
-    if setting.model != "auto" or _is_v1(setting) or state.leader < 0:
+    if setting.model != "auto" or _is_v1(setting) or state.leader < 0 or state.stock.changed:
         return False
     fitting = state.estimates.misfit <= _MOST_MISFIT * state.estimates.fitted.var()
     return bool(fitting and state.active_under(linear=True)[state.leader])

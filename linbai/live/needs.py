@@ -24,10 +24,17 @@ def precision_needed(
         variance = squared_lengths(directions @ estimates.root)
     else:
         variance = estimates.shrunk_variance[leader] + estimates.shrunk_variance[rivals]
-    gap = np.maximum(state.means[leader] - state.means[rivals], 0) + setting.epsilon
     if evidence is None:
         evidence = state.log_evidence(with_credit=True)
     missing = state.log_threshold(setting) - evidence[rivals]
+    return precision_for(setting, state.means[leader] - state.means[rivals], variance, missing)
+
+
+def precision_for(
+    setting: Setting, lead: FloatArray, variance: FloatArray, missing: FloatArray
+) -> FloatArray:
+    """The same for any bets, from the estimated `lead` and the `missing` log evidence."""
+    gap = np.maximum(lead, 0) + setting.epsilon
     needed = 2 * (np.maximum(missing, 0) + 1) / (np.square(gap) + _CAUTION * variance)
     evened: FloatArray = needed.max() * (needed / needed.max()) ** _EVENING
     return evened

@@ -18,7 +18,7 @@ _TIE_RESOLUTION = 0.02
 
 
 def notices(setting: Setting, state: LiveState, situation: Situation) -> tuple[Notice, ...]:
-    checks = (_no_intercept, _noise_above_sigma, _poor_fit, _near_tie, _restarted, _twins)
+    checks = (_no_intercept, _noise_above_sigma, _poor_fit, _near_tie, _restarted, _changed, _twins)
     found = (notice for check in checks for notice in check(setting, state))
     return (*_effect_changed(setting, state, situation), *found)
 
@@ -77,9 +77,10 @@ def _poor_fit(setting: Setting, state: LiveState) -> Iterator[Notice]:
 
 
 def _near_tie(setting: Setting, state: LiveState) -> Iterator[Notice]:
-    rivals, leader = np.flatnonzero(state.in_doubt(setting)), state.leader
-    if state.closed_reason or leader < 0 or not len(rivals):
+    rivals = np.flatnonzero(state.in_doubt(setting))
+    if state.closed_reason or state.leader < 0 or not len(rivals):
         return
+    leader = int(state.leaders[-1])
     estimates, history = state.estimates, state.history
     rival = int(rivals[state.means[rivals].argmax()])
     noise = float(estimates.noise.priced(setting, state.means[[leader]])[0])
@@ -109,6 +110,16 @@ def _restarted(setting: Setting, state: LiveState) -> Iterator[Notice]:
             "An arm was withdrawn while still in the running, so the evidence started again and "
             "discarded arms came back. The chance of a wrong winner is now at most "
             f"{100 * min(1, 2 * setting.problem.delta):.3g}%.",
+        )
+
+
+def _changed(setting: Setting, state: LiveState) -> Iterator[Notice]:
+    if state.stock.changed:
+        best = "the best" if setting.top == 1 else f"among the best {setting.top}"
+        yield Notice(
+            "catalog_changed",
+            f"The catalog has changed. The error bound holds for each arm that was at some time "
+            f"{best} on offer, provided that availability does not follow the results.",
         )
 
 

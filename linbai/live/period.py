@@ -33,6 +33,15 @@ class Period:
             self.variance + traffic**2 * variance / count,
         )
 
+    def with_newcomers(self, arm_count: int, leader: int) -> "Period":
+        """A new arm is level with the leader over the time before it came."""
+        added = (0, arm_count - len(self.total))
+        total, variance = (
+            np.pad(sums, added, constant_values=sums[leader])
+            for sums in (self.total, self.variance)
+        )
+        return Period(self.traffic, total, variance)
+
     def ahead_of(self, setting: Setting, arm: int, present: BoolArray) -> BoolArray:
         """The arms that did better than `arm` over the period, by more than epsilon.
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from linbai.arrays import FloatArray, IntArray
+from linbai.live.best_m import rewards_wanted
 from linbai.live.linear_design import audited_rewards, linear_rewards, solve
 from linbai.live.needs import paired_rewards, precision_needed
 from linbai.live.setting import Setting
@@ -17,10 +18,15 @@ _FEWEST_SLOTS = 16
 def plan(setting: Setting, state: LiveState, left: float = np.inf) -> Design:
     """The design that proves soonest, with `left` suggestions to go in the budget."""
     if state.closed_reason:
-        return Design(np.array([state.leader]), np.ones(1), min_slots=1)
+        return Design(state.leaders, np.ones(len(state.leaders)), min_slots=1)
     if state.leader < 0:
         return _first_design(setting, state)
     rivals = np.flatnonzero(state.in_doubt(setting))
+    if state.stock.changed and not len(rivals):
+        return _design(state, np.zeros(setting.arm_count), rivals, 0)
+    if setting.top > 1:
+        rewards = rewards_wanted(setting, state, rivals)
+        return _design(state, rewards, state.leaders, len(rivals) + 2 * setting.top)
     if not state.linear_in_use:
         if audited := audited_rewards(setting, state):
             return _design(state, *audited)

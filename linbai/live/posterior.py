@@ -56,9 +56,9 @@ class Posterior:
         borrowed = 1 / (1 + precision * wide)
         mean = seen + borrowed * (prior.fitted - seen)
         error = np.sqrt(borrowed * wide + borrowed**2 * squared_lengths(prior.loading))
-        top = np.where(present, mean, -np.inf).argmax()
+        top = _highest(mean, present, setting.top)[-1]
         hopeful = present & (mean[top] - mean <= _HOPELESS * np.hypot(error, error[top]))
-        hopeful[np.where(included, mean, -np.inf).argmax()] = True
+        hopeful[_highest(mean, included, setting.top)] = True
         arms = np.flatnonzero(hopeful)
 
         half = max(min(draws, _MOST_VALUES // len(arms)), _FEWEST_DRAWS) // 2
@@ -77,8 +77,10 @@ class Posterior:
         means += origin
         return cls(arms, means)
 
-    def chance_best(self, arm_count: int) -> FloatArray:
-        best = self.draws == self.draws.max(axis=1, keepdims=True)
+    def chance_best(self, arm_count: int, top: int = 1) -> FloatArray:
+        """With a `top` above 1, the chance of being among so many, over `top`."""
+        last = max(len(self.arms) - top, 0)
+        best = self.draws >= np.partition(self.draws, last, axis=1)[:, [last]]
         chances = np.zeros(arm_count)
         # Twins tie under the linear model, and share the chance.
         chances[self.arms] = (1 / best.sum(axis=1)) @ best / len(best)
@@ -147,6 +149,11 @@ def _fit(
     misses = weights @ np.square(seen) - whitened @ whitened + np.log1p(precision * stray).sum()
     prior = _Prior(loading @ whitened, loading, np.array([stray]), np.ones(1))
     return prior, float(np.log(root.diagonal()).sum() - misses / 2)
+
+
+def _highest(means: FloatArray, among: BoolArray, count: int) -> IntArray:
+    arms = np.flatnonzero(among)
+    return arms[np.argsort(-means[arms], kind="stable")[:count]]
 
 
 def _normalised(logs: FloatArray) -> FloatArray:

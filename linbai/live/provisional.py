@@ -37,6 +37,8 @@ class InFlight:
         opened, arms = situation.open_phases, setting.arm_count
         if not opened or not (state.history.count.any() or any(len(e.tally.arm) for e in opened)):
             return None
+        if state.stock.changed:
+            opened = tuple(_heard(each, state) for each in opened)
         silence_counts = setting.problem.missing == "zero"
         counts = [each.issued if silence_counts else each.tally.counts(arms) for each in opened]
         count = np.array(counts, dtype=np.float64) * ~state.withdrawn
@@ -71,9 +73,16 @@ def glimpsed(setting: Setting, state: LiveState, flight: InFlight | None) -> Liv
         return state
     phase, _, mature = flight.pooled(setting, state, slice(None))
     history = state.history.including(phase, mature)
-    estimates = state.estimates.updated(setting, history, not state.history.count.any())
+    estimates = state.estimates.updated(
+        setting, history, not state.history.count.any(), phase.borrowed
+    )
     state = replace(state, history=history, estimates=estimates)
     return state if state.concluded else choose_model(setting, state)
+
+
+def _heard(opened: OpenPhase, state: LiveState) -> OpenPhase:
+    unheard = state.unheard(opened.phase.number)
+    return OpenPhase(opened.phase, opened.issued * ~unheard, opened.tally.without(unheard))
 
 
 def _maturity(

@@ -6,6 +6,7 @@ import numpy as np
 
 from linbai.algorithm import Recommendation
 from linbai.arrays import BoolArray
+from linbai.live.beliefs import informed
 from linbai.live.history import History
 from linbai.live.holding import ahead_over_the_period, objectors
 from linbai.live.ledger import shortfall_bound
@@ -20,19 +21,26 @@ _DRAWS = 4000
 
 
 def recommend(
-    setting: Setting, state: LiveState, situation: Situation, winner: int | None
+    setting: Setting, state: LiveState, situation: Situation, winners: tuple[int, ...]
 ) -> Recommendation | None:
     flight = InFlight.of(setting, state, situation)
     latest = glimpsed(setting, state, flight)
     if not latest.history.count.any():
         return None
     present = ~state.withdrawn
-    if winner is not None:
-        eligible: BoolArray = np.arange(setting.arm_count) == winner
-    else:
+    eligible = np.isin(np.arange(setting.arm_count), winners) & present
+    if not winners:
         eligible = state.active() | objectors(setting, state, situation)
-        eligible |= ahead_over_the_period(setting, state)
-    advice = advise(setting, latest.history, latest.estimates.noise, present, eligible)
+        eligible = (eligible | ahead_over_the_period(setting, state)) & present
+    noise, short = latest.estimates.noise, np.count_nonzero(eligible) < setting.top
+    believed = informed(setting, latest.history, noise)
+    advice = advise(setting, believed, noise, present, present if short else eligible)
+    if setting.top > 1 or (state.concluded and state.stock.changed):
+        # These bets bound no single arm, or were last judged for another catalog.
+        arms = winners if winners and not short else advice.arms
+        chance = float(advice.chances[arms[0]])
+        advice = replace(advice, arm=arms[0], others=arms[1:], chance_best=chance)
+        return replace(advice, provisional=flight is not None)
     bound = min(_bound(setting, state, advice.arm), setting.high - setting.low)
     known = bound if bound < np.inf else None
     return replace(advice, shortfall_bound=known, provisional=flight is not None)
@@ -41,11 +49,14 @@ def recommend(
 def advise(
     setting: Setting, history: History, noise: Noise, present: BoolArray, eligible: BoolArray
 ) -> Recommendation:
-    """The eligible arm with the highest posterior mean, with no bound but the reward's range."""
+    """The eligible arms with the highest posterior means, with no bound but the reward's range."""
     posterior = Posterior.of(setting, history, noise, present, eligible, _DRAWS)
-    column = np.where(eligible[posterior.arms], posterior.draws.mean(axis=0), -np.inf).argmax()
-    arm, chances = int(posterior.arms[column]), posterior.chance_best(setting.arm_count)
-    both = np.array([posterior.draws.max(axis=1), posterior.draws[:, column]])
+    order = np.argsort(-posterior.draws.mean(axis=0), kind="stable")
+    columns = order[eligible[posterior.arms[order]]][: setting.top]
+    arm, *others = posterior.arms[columns].tolist()
+    chances = posterior.chance_best(setting.arm_count)
+    highest = np.partition(posterior.draws, -len(columns), axis=1)[:, -len(columns) :]
+    both = np.array([highest.mean(axis=1), posterior.draws[:, columns].mean(axis=1)])
     best, own = np.clip(both, setting.low, setting.high)
     return Recommendation(
         arm=arm,
@@ -54,6 +65,7 @@ def advise(
         shortfall_bound=setting.unit if setting.bounded else None,
         provisional=False,
         chances=chances,
+        others=tuple(others),
     )
 
 

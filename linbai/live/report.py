@@ -53,7 +53,7 @@ def report(setting: Setting, state: LiveState, situation: Situation) -> Report:
         lift_high=lift_high,
         level=1 - setting.problem.delta,
         evidence=np.exp(np.minimum(state.log_evidence(with_credit=False), _LARGEST_LOG)),
-        threshold=2**state.restarts / setting.problem.delta,
+        threshold=2**state.restarts * setting.top / setting.problem.delta,
         progress=progress,
         observed_mean=observed_mean,
         predicted=predicted,

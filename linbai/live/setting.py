@@ -64,5 +64,9 @@ class Setting:
         return int(self.points.shape[1])
 
     @property
+    def top(self) -> int:
+        return self.problem.top
+
+    @property
     def epsilon(self) -> float:
         return self.problem.epsilon

@@ -7,10 +7,10 @@ import numpy as np
 
 from linbai.arrays import BoolArray, FloatArray
 from linbai.live.account import Account
+from linbai.live.best_m import bets_on_members, choose_members
 from linbai.live.direct_bets import direct_bets
 from linbai.live.drift import baseline_shift
 from linbai.live.history import Observed
-from linbai.live.ledger import Ledger
 from linbai.live.linear_bets import linear_bets
 from linbai.live.mixed_bets import mixed_bets
 from linbai.live.model_choice import choose_model, features_may_close, review_answer
@@ -30,7 +30,7 @@ _EASING = 0.35
 
 def settle(setting: Setting, state: LiveState, phase: Phase, tally: Tally) -> LiveState:
     # A withdrawn arm's users are shown another arm, so its late rewards are not its own.
-    tally = tally.without(state.withdrawn)
+    tally = tally.without(state.unheard(phase.number))
     observed = Observed.of(tally, setting.arm_count)
     if not len(tally.arm):
         return replace(state, history=state.history.including(phase, observed))
@@ -65,52 +65,17 @@ def advance(
         state = _place_bets(setting, state, phase, observed, maturity, margin)
     shift = baseline_shift(setting, state.history, state.estimates, mature)
     history = state.history.shifted(shift).including(phase, mature)
-    estimates = state.estimates.updated(setting, history, first)
+    estimates = state.estimates.updated(setting, history, first, phase.borrowed)
     if state.concluded:
         return replace(state, history=history, estimates=estimates)
     state = replace(state, history=history, estimates=estimates, closed_reason="")
     state = choose_model(setting, state)
-    return _close_if_decided(setting, choose_leaders(setting, state))
-
-
-def withdraw(setting: Setting, state: LiveState, arm: int, next_phase: int) -> LiveState:
-    if not 0 <= arm < setting.arm_count:
-        raise ValueError(f"arm must be from 0 to {setting.arm_count - 1}: {arm}")
-    if state.withdrawn[arm]:
-        return state
-    withdrawn = state.withdrawn.copy()
-    withdrawn[arm] = True
-    if withdrawn.all():
-        raise ValueError("the last arm cannot be withdrawn")
-    was_leader = arm == state.leader
-    discarded = not state.active_under(setting.model == "linear")[arm] and not was_leader
-    state = replace(state, withdrawn=withdrawn)
-    if discarded or (state.concluded and not was_leader):
-        return state
-    # The arm may have beaten the best of those that remain, so the evidence starts again. The
-    # level halves only if some phase could have bet at the present one.
-    fresh = Account.opened(setting.arm_count)
-    over = state.concluded or np.count_nonzero(~withdrawn) == 1
-    state = replace(
-        state,
-        trusting=fresh,
-        direct=fresh,
-        ledger=Ledger.empty(),
-        restarts=state.restarts + (next_phase > state.first_betting_phase and not over),
-        first_betting_phase=max(next_phase, state.first_betting_phase),
-        decided_at=0.0,
-        closed_reason="withdrawn" if over else "",
-        concluded=over,
-    )
-    if over:
-        return choose_leaders(setting, state)
-    only_twins = len(np.unique(setting.twin_group[~withdrawn])) == 1
-    if state.history.count.any() or (only_twins and setting.model == "linear"):
-        return _close_if_decided(setting, choose_leaders(setting, state))
-    return state
+    return close_if_decided(setting, choose_leaders(setting, state))
 
 
 def choose_leaders(setting: Setting, state: LiveState) -> LiveState:
+    if setting.top > 1:
+        return choose_members(setting, state)
     direct = state.direct
     if setting.model != "linear":
         direct = direct.led_by(_leader(setting, state, direct, linear=False))
@@ -156,6 +121,11 @@ def _place_bets(
     log_threshold = state.log_threshold(setting)
     terms = maturity * setting.epsilon, log_threshold + margin, log_threshold - _slack(setting)
     reach = _reach(state, phase, observed, log_threshold)
+    if setting.top > 1:
+        columns = bets_on_members(setting, state, phase, observed, reach)
+        shortlist, account = state.shortlist.after(state.direct, columns, terms[0])
+        account = account.judged(*terms)
+        return replace(state, shortlist=shortlist, direct=account, trusting=account)
     direct, ledger, earlier = state.direct, state.ledger, state.estimates
     if setting.model != "linear":
         covered = direct.covered if state.linear_in_use else direct.covered & state.trusting.covered
@@ -163,7 +133,7 @@ def _place_bets(
         bets = direct_bets(setting, earlier, observed, arms, direct.leader, tolerance, reach)
         counted = bets.as_counted(phase)
         direct, ledger = direct.after(counted, *terms), ledger.after(counted, setting.arm_count)
-        if setting.model == "direct":
+        if setting.model == "direct" or state.stock.changed:
             return replace(state, direct=direct, trusting=direct, ledger=ledger)
     if state.linear_in_use:
         arms = _bettors(setting, state, observed, True)
@@ -214,18 +184,20 @@ def _tolerance(setting: Setting, covered: BoolArray) -> FloatArray:
     return setting.epsilon * (~covered).astype(np.float64)
 
 
-def _close_if_decided(setting: Setting, state: LiveState) -> LiveState:
+def close_if_decided(setting: Setting, state: LiveState) -> LiveState:
     if state.in_doubt(setting).any():
         return state
+    if state.stock.changed and np.count_nonzero(~state.withdrawn) <= setting.top:
+        return state  # with nothing to compare, it waits for arms to return
     linear = state.linear_in_use
     state, may_close = review_answer(setting, state)
     if state.linear_in_use != linear:
-        return _close_if_decided(setting, choose_leaders(setting, state))
+        return close_if_decided(setting, choose_leaders(setting, state))
     if not may_close:
         return state
     groups = setting.twin_group[state.active()]
     twins = np.count_nonzero(groups == setting.twin_group[state.leader]) - 1
-    if len(groups) == 1:
+    if len(groups) == setting.top:
         return replace(state, closed_reason="single_survivor")
     if setting.model == "linear" and twins == len(groups) - 1:
         return replace(state, closed_reason="identical_features")

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linbai.arrays import BoolArray, FloatArray
+from linbai.arrays import BoolArray, FloatArray, IntArray
 from linbai.live.account import Account
 from linbai.live.estimates import Estimates
 from linbai.live.history import History
 from linbai.live.ledger import Ledger
 from linbai.live.period import Period
 from linbai.live.setting import Setting
+from linbai.live.shortlist import Shortlist
+from linbai.live.stock import Stock
 from linbai.live.trend import Trend
 
 
@@ -25,6 +27,8 @@ class LiveState:
     `closed_reason` is what the evidence says now, and can change until it is `concluded`. The
     `ledger` has the stakes of `direct`, or of `trusting` under the model "linear". `upheld` is the
     arm that the latest phase's design disputed, or -1.
+
+    `withdrawn` has every arm that is off offer, and `stock` says which of those may return.
     """
 
     history: History
@@ -36,6 +40,8 @@ class LiveState:
     ledger: Ledger
     period: Period
     trend: Trend
+    stock: Stock
+    shortlist: Shortlist
     linear_ruled_out: bool = False
     restarts: int = 0
     first_betting_phase: int = 2
@@ -50,11 +56,18 @@ class LiveState:
         return self.trusting.leader
 
     @property
+    def leaders(self) -> IntArray:
+        """All the arms that a close would name, the best-looking first."""
+        if not len(members := self.shortlist.members):
+            return np.array([self.leader] if self.leader >= 0 else [], dtype=np.int64)
+        return members[np.lexsort((-self.means[members], members != self.leader))]
+
+    @property
     def means(self) -> FloatArray:
         return self.estimates.fitted if self.linear_in_use else self.estimates.shrunk
 
     def log_threshold(self, setting: Setting) -> float:
-        return self.restarts * math.log(2) - math.log(setting.problem.delta)
+        return self.restarts * math.log(2) - math.log(setting.problem.delta / setting.top)
 
     def active_under(self, linear: bool) -> BoolArray:
         """Direct comparison discards an arm only when both accounts have beaten it."""
@@ -64,8 +77,12 @@ class LiveState:
     def active(self) -> BoolArray:
         active = self.active_under(self.linear_in_use)
         if self.leader >= 0:
-            active[self.leader] = True
+            active[self.leader] = active[self.shortlist.members] = True
         return active
+
+    def unheard(self, phase: int) -> BoolArray:
+        """The arms whose rewards in this phase may not be their own, since they went off offer."""
+        return self.withdrawn | (self.stock.counts_from > phase)
 
     def in_doubt(self, setting: Setting) -> BoolArray:
         """The arms that still stand between the leader and a close."""
@@ -74,7 +91,7 @@ class LiveState:
             settled &= self.direct.beaten | self.direct.covered
         doubt = ~(settled | self.withdrawn)
         if self.leader >= 0:
-            doubt[self.leader] = False
+            doubt[self.leader] = doubt[self.shortlist.members] = False
             if self.linear_in_use:
                 doubt &= setting.twin_group != setting.twin_group[self.leader]
         return doubt

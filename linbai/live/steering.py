@@ -7,6 +7,7 @@ import numpy as np
 
 from linbai.arrays import FloatArray
 from linbai.live import planning
+from linbai.live.beliefs import informed
 from linbai.live.holding import ahead_over_the_period, held_by
 from linbai.live.posterior import Posterior
 from linbai.live.projection import Projector
@@ -48,7 +49,7 @@ def steer(setting: Setting, state: LiveState, situation: Situation, projector: P
             design = _mixed(setting, design, alone, (share - planned) / (1 - planned))
         design = replace(design, reserved=(control, share))
     disputed = state.leader if held == "open_phases" else None
-    return replace(design, horizon=situation.budget, disputed=disputed)
+    return replace(design, horizon=situation.budget, disputed=disputed, borrowed=situation.borrowed)
 
 
 def _proving(setting: Setting, ahead: LiveState, budget: int | None) -> Design:
@@ -56,9 +57,9 @@ def _proving(setting: Setting, ahead: LiveState, budget: int | None) -> Design:
         return planning.plan(setting, ahead, (budget or math.inf) - ahead.history.served.sum())
     # Nothing more seems needed, so earn. The arms with the least evidence insure against a miss.
     evidence = np.where(ahead.withdrawn, np.inf, ahead.log_evidence(with_credit=True))
-    evidence[ahead.leader] = np.inf
+    evidence[ahead.leaders] = np.inf
     weights = np.exp((evidence.min() - evidence) / 2)
-    waiting = Design(np.array([ahead.leader]), np.ones(1), _FEWEST_SLOTS, _GROWTH)
+    waiting = Design(ahead.leaders, np.ones(setting.top), _FEWEST_SLOTS, _GROWTH)
     return _mixed(setting, waiting, weights / weights.sum(), _HEDGE)
 
 
@@ -70,12 +71,12 @@ def _earning(setting: Setting, state: LiveState, situation: Situation) -> Design
         return planning.plan(setting, state)
     present, active = ~state.withdrawn, state.active()
     served = int(latest.history.served.sum())
-    posterior = Posterior.of(
-        setting, latest.history, latest.estimates.noise, present, active, _DRAWS, served
-    )
+    noise = latest.estimates.noise
+    believed = informed(setting, latest.history, noise, situation.borrowed)
+    posterior = Posterior.of(setting, believed, noise, present, active, _DRAWS, served)
     # What is learnt near the end of a budget has little time left to pay.
     spent = min(served / situation.budget, 1) if situation.budget else 0.25
-    greedy = posterior.chance_best(setting.arm_count) ** (_GREED / (1 - 0.8 * spent))
+    greedy = posterior.chance_best(setting.arm_count, setting.top) ** (_GREED / (1 - 0.8 * spent))
     proving = planning.plan(setting, choose_leaders(setting, latest))
     floor = _mixed(setting, proving, active / active.sum(), 0.5)
     design = _mixed(setting, floor, greedy / greedy.sum(), 1 - EARNING_FLOOR)

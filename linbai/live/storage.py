@@ -8,8 +8,8 @@ import numpy as np
 from linbai.archive import Arrays, pack, unpack
 from linbai.live.state import LiveState
 
-_KIND, _VERSION = "live state", 2
-_ANY_LENGTH = ("ledger.pair", "ledger.stake")
+_KIND, _VERSION = "live state", 3
+_ANY_LENGTH = ("ledger.pair", "ledger.stake", "ledger.gain", "shortlist.members")
 
 
 def dump(state: LiveState) -> bytes:
@@ -19,12 +19,20 @@ def dump(state: LiveState) -> bytes:
 def load(stored: bytes, like: LiveState) -> LiveState:
     """`like` is the first state of the same problem; it gives the fields and their shapes."""
 
+    empty = {name: np.asarray(value) for name, value in _flatten(like, "").items()}
+
     def with_new_records(arrays: Arrays) -> Arrays:
         """Records that format 1 lacked start empty. Its closes were final at once."""
-        empty = {name: np.asarray(value) for name, value in _flatten(like, "").items()}
         return empty | arrays | {"concluded": np.asarray(bool(arrays["closed_reason"].item()))}
 
-    state: LiveState = _rebuild(unpack(_KIND, _VERSION, stored, [with_new_records]), like, "")
+    def with_unknown_gains(arrays: Arrays) -> Arrays:
+        """Format 2 kept no gains by rival, so its evidence restarts if an arm goes out of stock."""
+        stake = arrays["ledger.stake"]
+        loose = np.full(len(like.withdrawn), np.inf if len(stake) else 0.0)
+        return empty | arrays | {"ledger.gain": np.zeros_like(stake), "ledger.loose": loose}
+
+    arrays = unpack(_KIND, _VERSION, stored, [with_new_records, with_unknown_gains])
+    state: LiveState = _rebuild(arrays, like, "")
     return state
 
 

@@ -6,7 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from linbai.algorithm import Algorithm, ClosedReason, Outlook, Recommendation, Report, Standing
+from linbai.algorithm import (
+    Algorithm,
+    ClosedReason,
+    Outlook,
+    Recommendation,
+    Report,
+    Standing,
+    ranked,
+)
 from linbai.arrays import BoolArray, FloatArray, IntArray
 from linbai.live.setting import Setting as LiveSetting
 from linbai.paper.estimation import LeastSquares, widths
@@ -108,6 +116,9 @@ class PaperAlgorithm(Algorithm[PaperState]):
             return settled
         observed_mean = latest.totals / np.where(latest.counts > 0, latest.counts, np.nan)
         return replace(settled, observed_mean=observed_mean, provisional=True)
+
+    def ranking(self, state: PaperState, situation: Situation | None = None) -> IntArray:
+        return ranked(self.standing(state), self.report(state, situation).estimate, state.withdrawn)
 
     def outlook(self, state: PaperState, situation: Situation) -> Outlook:
         rewards = self.forecast(state)

@@ -43,17 +43,18 @@ class Run:
     """How one experiment ended.
 
     Attributes:
-        winner: The certified arm, or None.
+        winner: The certified arm, or None. With `top` it is the first of the `winners`.
         leader: The best-looking arm at the end.
         closed_reason: The algorithm's reason, or "budget" when the cap came first.
-        wrong: Whether the winner is more than epsilon below the best arm not withdrawn.
+        wrong: Whether a winner is more than epsilon below the `top`-th best arm not withdrawn.
         rewards: Rewards in the phases that had settled at the close.
         visitors: The suggestions, and those who came while the algorithm waited for a phase.
         pulls: Suggestions per arm.
         recommendation: The arm to ship at the end, or None if no reward came.
-        shortfall: How far that arm truly is below the best.
-        lost: The reward that always showing the best arm would have added, on average. With a
-            budget, the visitors left after the close get the recommended arm.
+        shortfall: How far that arm truly is below the best; with `top`, those arms on average.
+        lost: The reward that always showing the best arm (or the best `top` in turn) would
+            have added, on average. With a budget, the visitors left after the close get the
+            recommended arm.
     """
 
     winner: int | None
@@ -68,6 +69,7 @@ class Run:
     recommendation: Recommendation | None = None
     shortfall: float | None = None
     lost: float = 0.0
+    winners: tuple[int, ...] = ()
 
     @property
     def bound_broken(self) -> bool:
@@ -114,10 +116,12 @@ def run(
     return play.result()
 
 
-def is_wrong(winner: int, means: FloatArray, epsilon: float, withdrawn: BoolArray) -> bool:
-    """Whether an arm still on offer beats `winner` by over epsilon, beyond rounding error."""
+def is_wrong(
+    winner: int, means: FloatArray, epsilon: float, withdrawn: BoolArray, top: int = 1
+) -> bool:
+    """Whether `top` arms still on offer beat `winner` by over epsilon, beyond rounding error."""
     rounding = 8 * np.spacing(np.abs(means).max())
-    return bool(means[~withdrawn].max() - means[winner] > epsilon + rounding)
+    return bool(np.sort(means[~withdrawn])[-top] - means[winner] > epsilon + rounding)
 
 
 class _Play:
@@ -193,24 +197,26 @@ class _Play:
 
     def result(self) -> Run:
         standing, epsilon = self.standing, self.algorithm.problem.epsilon
-        winner = standing.winner
-        if winner is not None and self.withdrawn[winner]:
-            winner = None
+        winners = () if self.withdrawn[list(standing.winners)].any() else standing.winners
+        winner = winners[0] if winners else None
         reason = standing.closed_reason if winner == standing.winner else "withdrawn"
         means = self.eras[-1][1].means
         advice = self.algorithm.recommend(self.state, self._situation())
         shortfall = None
         if advice is not None:
-            shortfall = float(means[~self.withdrawn].max() - means[advice.arm])
+            shortfall = float(np.sort(means[~self.withdrawn])[-len(advice.arms) :].mean())
+            shortfall -= float(means[list(advice.arms)].mean())
             unspent = max((self.budget or 0) - self.suggestions, 0)
             for start, end, environment in self._eras_between(self.clock, self.clock + unspent):
-                self.lost += (end - start) * self._gaps(environment)[advice.arm]
+                self.lost += (end - start) * self._gaps(environment)[list(advice.arms)].mean()
         return Run(
             winner=winner,
             leader=standing.leader,
             closed_reason=reason or "budget",
             model_in_use=standing.model_in_use,
-            wrong=winner is not None and is_wrong(winner, means, epsilon, self.withdrawn),
+            wrong=any(
+                is_wrong(arm, means, epsilon, self.withdrawn, len(winners)) for arm in winners
+            ),
             rewards=self.rewards,
             visitors=self.clock,
             phases=self.phases,
@@ -218,6 +224,7 @@ class _Play:
             recommendation=advice,
             shortfall=shortfall,
             lost=float(self.lost),
+            winners=winners,
         )
 
     def _check(self) -> None:
@@ -278,7 +285,8 @@ class _Play:
         yield start, end, current
 
     def _gaps(self, environment: Environment) -> FloatArray:
-        gaps: FloatArray = environment.means[~self.withdrawn].max() - environment.means
+        best = np.sort(environment.means[~self.withdrawn])[-self.algorithm.problem.top :]
+        gaps: FloatArray = best.mean() - environment.means
         return gaps
 
     def _first_slots(self, slots: IntArray, count: int) -> IntArray:

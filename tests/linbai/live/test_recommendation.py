@@ -50,7 +50,7 @@ def test_earning_closes_in_the_end():
 
 def test_the_bound_is_the_missing_evidence_over_the_stake_against_that_arm():
     bets = Bets(np.array([1, 2, 2]), np.array([0, 0, 1]), np.array([10.0, 4, 50]), np.zeros(3))
-    ledger, everyone = Ledger.empty().after(bets, 3).after(bets, 3), np.ones(3, dtype=bool)
+    ledger, everyone = Ledger.empty(3).after(bets, 3).after(bets, 3), np.ones(3, dtype=bool)
     account = Account(np.array([0, -1.0, 2]), np.zeros(3), ~everyone, ~everyone, 0)
     assert shortfall_bound(ledger, account, 0, everyone, 3) == max(4 / 20, 1 / 8)
     assert shortfall_bound(ledger, account, 1, everyone, 3) == np.inf
