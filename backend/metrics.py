@@ -56,7 +56,9 @@ class _Backlog(Collector):
             opened_at = connection.scalar(
                 select(func.min(phases.c.opened_at)).where(is_open, next_to_settle)
             )
-            running = connection.scalar(select(func.count()).where(is_open))
+            running = connection.scalar(
+                select(func.count()).where(is_open, columns.parent_id.is_(None))
+            )
             failing = connection.scalar(select(func.count()).where(columns.failures > 0))
         now = self._clock()
         return [

@@ -2,6 +2,7 @@
 
 from backend.catalog.errors import CatalogError, Notice
 from backend.catalog.outcomes import Outcomes, read_outcomes
+from backend.catalog.priors import read_priors
 from backend.catalog.reader import (
     MAX_CATALOG_BYTES,
     Catalog,
@@ -33,4 +34,5 @@ __all__ = [
     "parse_roles",
     "read_catalog",
     "read_outcomes",
+    "read_priors",
 ]

@@ -1,5 +1,6 @@
 """The rewards that arms got in the past, or guesses at their means."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ MAX_OUTCOMES_BYTES = 128 * 2**20
 _MAX_LINES = 5_000_000
 _MAX_COUNT = 10**12
 _SAMPLE_ROWS = 5_000
+_GUARDED = re.compile(r"'+\s*[=+\-@\t\r]")
 EXPORT_HEADER = [
     "suggestion_id",
     "phase",
@@ -113,11 +115,31 @@ def read_outcomes(
     )
 
 
+def read_arm_ids(data: bytes) -> list[str]:
+    """The arms that a file of outcomes has rewards for, going by the name of their column."""
+    table = read_table(data, max_bytes=MAX_OUTCOMES_BYTES, max_lines=_MAX_LINES)
+    _, measures = _measure_columns(table)
+    names = {words(name): at for at, name in enumerate(table.names) if at not in measures}
+    own = [name for name in names if not name.startswith(vocabulary.OTHER_SUBJECTS)]
+    likely = ["arm_id"] if "arm_id" in own else list(filter(is_id_name, own)) or own
+    if len(likely) != 1:
+        raise CatalogError(
+            f"cannot tell which of {listed(table.names, 12)} holds the arms' ids; call it `arm_id`"
+        )
+    rows = table.rows
+    if table.keys[: len(EXPORT_HEADER)] == EXPORT_HEADER:
+        rows = _observations(rows, {})
+    ids = {text_of(row.cells[names[likely[0]]]): row for row in rows}
+    if not (found := [one for one, row in ids.items() if one and not is_called_total(row)]):
+        raise CatalogError("the file has no outcomes")
+    return found
+
+
 def _observations(rows: Iterator[Row], index: dict[str, int]) -> Iterator[Row]:
     """The rows of an experiment's export that have a value, without its guard against formulas."""
     arm, value = EXPORT_HEADER.index("arm_id"), EXPORT_HEADER.index("value")
     for row in rows:
-        if (arm_id := text_of(row.cells[arm])).startswith("'") and arm_id not in index:
+        if _GUARDED.match(arm_id := text_of(row.cells[arm])) and arm_id not in index:
             row.cells[arm] = arm_id[1:]
         if text_of(row.cells[value]):
             yield row

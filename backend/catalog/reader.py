@@ -11,6 +11,7 @@ from backend.catalog.errors import CatalogError, Notice, quoted, shortened
 from backend.catalog.files import read_table
 from backend.catalog.layout import MissingHeaderError
 from backend.catalog.notation import DecimalMark
+from backend.catalog.priors import mark_prior_columns, to_priors
 from backend.catalog.roles import guess_roles
 from backend.catalog.shops import merge_variants
 from backend.catalog.table import Row, Source, Table, Values, having
@@ -92,6 +93,7 @@ def read_catalog(
     if products := merge_variants(columns, decimal):
         columns = _columns(table, products, roles or {}, picks)
     count = _count_arms(columns[0].rows)
+    mark_prior_columns(columns)
     guess_roles(columns, None if features is None else table.find_all(features, option="features"))
     try:
         parts: dict[str, list[Any]] = {
@@ -99,6 +101,7 @@ def read_catalog(
             "name": next(map(to_names, having(columns, "name")), [""] * count),
             "features": to_features(having(columns, *FEATURE_ROLES), count, decimal),
             "payload": to_payloads(having(columns, "payload"), count),
+            "prior": to_priors(columns, count, decimal),
         }
         advise(table, parts["id"], encode(parts["features"]).matrix)
     except CatalogError as error:

@@ -3,7 +3,18 @@
 import re
 from typing import Literal, get_args
 
-Role = Literal["id", "name", "number", "category", "tags", "vector", "payload", "ignored"]
+Role = Literal[
+    "id",
+    "name",
+    "number",
+    "category",
+    "tags",
+    "vector",
+    "payload",
+    "ignored",
+    "prior_mean",
+    "prior_weight",
+]
 ROLES: tuple[Role, ...] = get_args(Role)
 FEATURE_ROLES: tuple[Role, ...] = ("number", "category", "tags", "vector")
 

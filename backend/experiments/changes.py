@@ -16,6 +16,7 @@ from backend.experiments.creation import require_free_slug
 from backend.experiments.events import record_event
 from backend.experiments.lifecycle import choose_arm, require_open
 from backend.experiments.schemas import ArmChange, ExperimentChange, Limits
+from backend.experiments.segments import steering
 from backend.experiments.staleness import STATE, require_unchanged, subjects_of
 from backend.experiments.standing import with_default_arm
 from backend.results.experiments import get_experiment
@@ -25,34 +26,47 @@ from backend.service import Service
 from backend.storage import bulk
 from backend.storage.arms import arm_ids
 from backend.storage.bulk import AnyRow
-from backend.storage.experiments import decide, find
+from backend.storage.experiments import decide
 from backend.storage.records import ExperimentRecord, ExperimentSettings
+from backend.storage.segments import hidden_name, shown_name
 from backend.storage.tables import arms
 
 Values = dict[str, Any]
 _LIMITS = {"max_suggestions", "ends_at"}
+_SHARED = {"name", "slug", "arms"}
 
 
 def change_experiment(
-    service: Service, reference: str, change: ExperimentChange, seen: int | None = None
+    service: Service, reference: str | int, change: ExperimentChange, seen: int | None = None
 ) -> Experiment:
     sent = change.sent_settings()
     for name in ("name", "slug", "serve_after"):
         if name in sent and sent[name] is None:
             raise Invalid("must not be null", name)
     try:
-        with service.database.write() as connection:
-            experiment, now = find(connection, reference, lock=True), service.clock()
+        with steering(service, reference) as (connection, rows):
+            experiment, now = rows[0], service.clock()
+            if experiment.settings.parent_id and (shared := change.model_fields_set & _SHARED):
+                raise Invalid("is the same in every segment, so name none", min(shared))
             if change.slug is not None and change.slug != experiment.settings.slug:
                 require_free_slug(connection, change.slug)
-            _change(connection, experiment, change, now, seen)
+            change_locked(connection, experiment, change, now, seen)
+            for row in rows[1:]:
+                change_locked(connection, row, _own_part(change, row), now, seen)
     except IntegrityError as error:
         raise Conflict(f"another experiment already has {change.slug!r}", "slug") from error
-    service.nudge(experiment.id)
+    for row in rows:
+        service.nudge(row.id)
     return get_experiment(service, experiment.id)
 
 
-def _change(
+def _own_part(change: ExperimentChange, experiment: ExperimentRecord) -> ExperimentChange:
+    """A segment that has closed keeps its limits, which only reopening can change."""
+    fields = change.model_fields_set - (_LIMITS if experiment.result else set())
+    return ExperimentChange.model_construct(**{name: getattr(change, name) for name in fields})
+
+
+def change_locked(
     connection: Connection,
     experiment: ExperimentRecord,
     change: ExperimentChange,
@@ -62,6 +76,9 @@ def _change(
     settings, decisions = (
         replace(experiment.settings, **change.sent_settings()),
         experiment.decisions,
+    )
+    settings = replace(
+        settings, slug=hidden_name(shown_name(settings.slug), settings.segment_number)
     )
     before, after = settings_changes(experiment.settings, change)
     remarks: Values = {}
@@ -103,7 +120,9 @@ def _change(
 
 def settings_changes(settings: ExperimentSettings, change: Limits) -> tuple[Values, Values]:
     """The settings that differ, before and after, as an event states them."""
-    before, after = _differences(vars(settings), change.sent_settings())
+    before, after = _differences(
+        vars(settings) | {"slug": shown_name(settings.slug)}, change.sent_settings()
+    )
     for values in (before, after):
         if values.get("ends_at"):
             values["ends_at"] = as_time(values["ends_at"]).isoformat().replace("+00:00", "Z")

@@ -26,6 +26,8 @@ def close(
     now: float,
     winner: int | None = None,
 ) -> ExperimentRecord:
+    if experiment.settings.segments:
+        return experiment  # it closes with its last segment
     experiment = end_open_phase(connection, experiment, now, by_hand=reason == "stopped")
     decisions, warnings = experiment.decisions, late_rewards(experiment.progress)
     if not _has_rewards(connection, experiment):

@@ -2,7 +2,7 @@
 
 import secrets
 from dataclasses import asdict, replace
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from slugify import slugify
@@ -14,18 +14,22 @@ from backend.experiments.checkpoints import Checkpoint, checkpoint_of, worded_no
 from backend.experiments.closing import close
 from backend.experiments.events import record_event
 from backend.experiments.schemas import NewExperiment
+from backend.experiments.segments import follow_segments
 from backend.experiments.standing import store_standing, with_default_arm
 from backend.results.experiments import get_experiment
 from backend.results.least_squares import moments_of
 from backend.results.schemas import Experiment
+from backend.schemas.base import MAX_INTEGER
 from backend.schemas.terms import MetricSettings, Missing, ModelName, RewardSettings
 from backend.service import Service
 from backend.storage import tables
+from backend.storage.arms import prior_columns
 from backend.storage.arrays import pack
 from backend.storage.experiments import ID_PREFIX, decide, find
 from backend.storage.idempotency import CREATION, Receipt, Receipts, fingerprint_of
 from backend.storage.methods import Method
 from backend.storage.records import ExperimentSettings
+from backend.storage.segments import hidden_name
 from linbai.encoding import Encoded, encode
 from linbai.errors import InputError
 from linbai.metrics import Metric
@@ -144,6 +148,10 @@ def _settings(new: NewExperiment, now: float) -> ExperimentSettings:
         rates=reward.rates,
         metrics=[metric.model_dump() for metric in metrics] or None,
         arms_total=len(new.arms),
+        segments=new.segments.model_dump() if new.segments else None,
+        parent_id=None,
+        segment=None,
+        segment_number=0,
     )
 
 
@@ -166,15 +174,43 @@ def _metrics(new: NewExperiment, reward: RewardSettings) -> list[MetricSettings]
 
 
 def _insert(connection: Connection, new: NewExperiment, prepared: _Prepared, now: float) -> int:
-    settings, encoded, dimension, checkpoint = prepared
+    settings = prepared.settings
     if new.slug is not None:
         require_free_slug(connection, new.slug)
     elif _is_taken(connection, settings.slug):
         settings = replace(settings, slug=f"{settings.slug}-{secrets.token_hex(3)}")
+    public_id = ID_PREFIX + secrets.token_hex(10)
+    experiment_id = _insert_row(
+        connection, new, prepared._replace(settings=settings), public_id, now
+    )
+    if new.segments is None:
+        return experiment_id
+    for number, value in enumerate(new.segments.values, 1):
+        own = replace(
+            settings,
+            slug=hidden_name(settings.slug, number),
+            seed=(settings.seed + number) % (MAX_INTEGER + 1),
+            segments=None,
+            parent_id=experiment_id,
+            segment=value,
+            segment_number=number,
+        )
+        _insert_row(
+            connection, new, prepared._replace(settings=own), hidden_name(public_id, number), now
+        )
+    follow_segments(connection, experiment_id, now)
+    return experiment_id
+
+
+def _insert_row(
+    connection: Connection, new: NewExperiment, prepared: _Prepared, public_id: str, now: float
+) -> int:
+    settings, encoded, dimension, checkpoint = prepared
     standing, count = checkpoint.standing, len(new.arms)
-    row = vars(settings) | {
-        "public_id": ID_PREFIX + secrets.token_hex(10),
+    row: dict[str, Any] = vars(settings) | {
+        "public_id": public_id,
         "dimension": dimension,
+        "factors": new.factors,
         "created_at": now,
         "status": "running",
         "default_arm": 0,
@@ -193,6 +229,7 @@ def _insert(connection: Connection, new: NewExperiment, prepared: _Prepared, now
         insert(tables.arms).values(status="active", **own),
         [
             {"position": i, "arm_id": arm.id, "name": arm.name or arm.id, "payload": arm.payload}
+            | prior_columns(arm.prior)
             for i, arm in enumerate(new.arms)
         ],
     )

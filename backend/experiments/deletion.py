@@ -8,6 +8,7 @@ from backend.experiments.staleness import STATE, require_unchanged
 from backend.service import Service
 from backend.storage.event_tables import reward_events
 from backend.storage.experiments import DELETING, find
+from backend.storage.segments import read_segments
 from backend.storage.tables import experiments, idempotency, suggestions
 from backend.subscriptions import outbox
 
@@ -17,14 +18,19 @@ _HAND_OVER_SECONDS = 60  # if the request dies, a worker finishes the removal af
 
 def delete_experiment(service: Service, reference: str, seen: int | None = None) -> None:
     with service.database.write() as connection:
-        experiment = find(connection, reference, lock=True)
-        require_unchanged(connection, experiment.id, seen, {STATE})
-        hide = update(experiments).where(experiments.c.id == experiment.id).values(status=DELETING)
-        # The slug is free for a new experiment at once.
+        named = find(connection, reference, lock=True)
+        rows = [*read_segments(connection, [named.id], lock=True), named]
         due_at = service.clock() + _HAND_OVER_SECONDS
-        connection.execute(hide.values(slug=experiment.public_id, due_at=due_at))
-        outbox.cancel(connection, experiment.id)
-    purge(service, experiment.id)
+        for experiment in rows:
+            require_unchanged(connection, experiment.id, seen, {STATE})
+            hide = update(experiments).where(experiments.c.id == experiment.id)
+            # The slug is free for a new experiment at once.
+            connection.execute(
+                hide.values(status=DELETING, slug=experiment.public_id, due_at=due_at)
+            )
+            outbox.cancel(connection, experiment.id)
+    for experiment in rows:
+        purge(service, experiment.id)
 
 
 def purge(service: Service, experiment_id: int) -> None:

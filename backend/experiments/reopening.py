@@ -1,14 +1,16 @@
 """Goes on after a budget, a deadline or a stop, with the evidence kept."""
 
 from dataclasses import replace
+from typing import Any
 
 from sqlalchemy import Connection, select, update
 
 from backend.errors import Conflict, Invalid
-from backend.experiments.changes import settings_changes
+from backend.experiments.changes import change_locked, settings_changes
 from backend.experiments.checkpoints import require_new_plan
 from backend.experiments.events import record_event
-from backend.experiments.schemas import Limits
+from backend.experiments.schemas import ExperimentChange, Limits
+from backend.experiments.segments import follow_segments, steering
 from backend.experiments.staleness import STATE, require_unchanged
 from backend.experiments.standing import with_default_arm
 from backend.experiments.withdrawals import replay_point, withdraw_from_evidence
@@ -18,37 +20,62 @@ from backend.service import Service
 from backend.storage.experiments import decide, find
 from backend.storage.records import Claim, ExperimentRecord
 from backend.storage.tables import events, experiments
+from linbai.algorithm import Algorithm
 
 
-def reopen(service: Service, reference: str, limits: Limits, seen: int | None = None) -> Experiment:
+def reopen(
+    service: Service, reference: str | int, limits: Limits, seen: int | None = None
+) -> Experiment:
+    """With segments, it reopens each that can be, and gives the open ones the same limits."""
     with service.database.read() as connection:
         experiment = find(connection, reference)
         method = service.methods.get(connection, experiment)
     algorithm = method.algorithm  # built outside the lock: it factorises the features
-    with service.database.write() as connection:
-        experiment, now = find(connection, experiment.id, lock=True), service.clock()
-        require_unchanged(connection, experiment.id, seen, {STATE})
-        claim = _reopenable(experiment)
-        before, after = settings_changes(experiment.settings, limits)
-        settings = replace(experiment.settings, **limits.sent_settings())
-        experiment = replace(experiment, settings=settings, result=None)
-        _require_room(experiment, now)
-
-        this = experiments.c.id == experiment.id
-        connection.execute(update(experiments).where(this).values(result=None))
-        require_new_plan(connection, experiment.id)
-        decisions = replace(experiment.decisions, status="running", chosen_arm=None)
-        decisions = with_default_arm(connection, experiment, decisions, now)
-        experiment = decide(connection, experiment, settings, decisions, experiment.due_now(now))
-        positions = _withdrawn_while_closed(connection, experiment.id)
-        facts = {"reason": claim.reason, "before": before, "after": after, "positions": positions}
-        record_event(
-            connection, experiment.id, now, "reopened", **facts, **replay_point(experiment)
+    with steering(service, experiment.id) as (connection, rows):
+        for row in rows:
+            require_unchanged(connection, row.id, seen, {STATE})
+        now, parts = service.clock(), rows[1:] or rows
+        closed = [row for row in parts if row.result and row.result.can_reopen] or rows[:1]
+        for row in closed:
+            _reopen(connection, row, algorithm, limits, now)
+        change = ExperimentChange.model_construct(
+            **{n: getattr(limits, n) for n in limits.model_fields_set}
         )
-        if positions:
-            withdraw_from_evidence(connection, experiment, algorithm, positions, now)
-    service.nudge(experiment.id)
+        for row in rows:
+            if row.settings.segments:
+                parent = follow_segments(connection, row.id, now)
+                change_locked(connection, parent, change, now, None)
+            elif row.result is None:
+                change_locked(connection, row, change, now, None)
+    for row in rows:
+        service.nudge(row.id)
     return get_experiment(service, experiment.id)
+
+
+def _reopen(
+    connection: Connection,
+    experiment: ExperimentRecord,
+    algorithm: Algorithm[Any],
+    limits: Limits,
+    now: float,
+) -> None:
+    claim = _reopenable(experiment)
+    before, after = settings_changes(experiment.settings, limits)
+    settings = replace(experiment.settings, **limits.sent_settings())
+    experiment = replace(experiment, settings=settings, result=None)
+    _require_room(experiment, now)
+
+    this = experiments.c.id == experiment.id
+    connection.execute(update(experiments).where(this).values(result=None))
+    require_new_plan(connection, experiment.id)
+    decisions = replace(experiment.decisions, status="running", chosen_arm=None)
+    decisions = with_default_arm(connection, experiment, decisions, now)
+    experiment = decide(connection, experiment, settings, decisions, experiment.due_now(now))
+    positions = _withdrawn_while_closed(connection, experiment.id)
+    facts = {"reason": claim.reason, "before": before, "after": after, "positions": positions}
+    record_event(connection, experiment.id, now, "reopened", **facts, **replay_point(experiment))
+    if positions:
+        withdraw_from_evidence(connection, experiment, algorithm, positions, now)
 
 
 def _reopenable(experiment: ExperimentRecord) -> Claim:

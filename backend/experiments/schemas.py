@@ -8,10 +8,14 @@ from pydantic import (
     PlainValidator,
     StrictBool,
     StringConstraints,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
     model_validator,
 )
 
-from backend.errors import Conflict
+from backend.errors import Conflict, Invalid
+from backend.experiments.factors import Factors, arms_of
 from backend.limits import MAX_MAGNITUDE, MAX_TEXT
 from backend.schemas.base import (
     MAX_INTEGER,
@@ -30,7 +34,9 @@ from backend.schemas.terms import (
     Goal,
     MetricSettings,
     ModelName,
+    Prior,
     RewardSettings,
+    Segments,
     ServeAfter,
 )
 from linbai.limits import MAX_ARMS
@@ -75,12 +81,22 @@ class NewArm(Input):
         None
     )
     payload: Payload = None
+    prior: Prior | None = None
 
 
 class NewExperiment(Input):
     name: Label
     slug: Slug | None = Field(default=None, description="Made from the name when absent")
-    arms: list[NewArm] = Field(min_length=2, max_length=MAX_ARMS, fail_fast=True)
+    factors: Factors | None = Field(
+        default=None, description="In place of arms: every combination of these levels"
+    )
+    arms: list[NewArm] = Field(
+        default=[], min_length=2, max_length=MAX_ARMS, fail_fast=True, validate_default=True
+    )
+    priors: dict[str, Prior] | None = Field(
+        default=None,
+        description="By arm id, for arms with no prior of their own. Other ids are skipped",
+    )
     reward: RewardSettings
     delta: Annotated[Number, Field(ge=1e-12, lt=1)] = 0.05
     epsilon: Annotated[Number, Field(ge=0)] = 0
@@ -104,7 +120,32 @@ class NewExperiment(Input):
         default=None, description="With no winner: control under prove, recommendation under earn"
     )
     metrics: list[MetricSettings] = Field(default=[], max_length=MAX_METRICS)
+    segments: Segments | None = Field(
+        default=None, description="Each has its own evidence, delta, max_suggestions and result"
+    )
     seed: Annotated[int, Field(strict=True, ge=0, le=MAX_INTEGER)] | None = None
+
+    @field_validator("arms", mode="wrap")
+    @classmethod
+    def _or_factors(
+        cls, arms: object, check: ValidatorFunctionWrapHandler, info: ValidationInfo
+    ) -> object:
+        if "factors" not in info.data:
+            return []  # they were refused
+        if (factors := info.data["factors"]) and arms:
+            raise ValueError("send arms or factors, not both")
+        return check(arms_of(factors) if factors else arms)
+
+    @model_validator(mode="after")
+    def _hand_out_priors(self) -> Self:
+        if self.priors and not any(arm.id in self.priors for arm in self.arms):
+            theirs, ours = next(iter(self.priors))[:100], self.arms[0].id
+            raise Invalid(
+                f"are for ids such as {theirs!r}, but arms have ids such as {ours!r}", "priors"
+            )
+        for arm in self.arms if self.priors else ():
+            arm.prior = arm.prior or (self.priors or {}).get(arm.id)
+        return self
 
 
 class ArmChange(Input):
@@ -127,6 +168,9 @@ FIXED_SETTINGS = (
     "min_duration_seconds",
     "control_share",
     "metrics",
+    "segments",
+    "factors",
+    "priors",
     "seed",
 )
 

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, func, select
 from backend.errors import Conflict
 from backend.service import Service
 from backend.storage.experiments import find
+from backend.storage.segments import parts_of
 from backend.storage.tables import events
 
 STATE = "state"  # whether it is closed, with what result, and which arms are withdrawn
@@ -23,7 +24,8 @@ def latest_event(service: Service, reference: str) -> tuple[str, int]:
     """The experiment's id, and its latest event's. Read this before what is shown."""
     with service.database.read() as connection:
         experiment = find(connection, reference)
-        latest = select(func.max(events.c.id)).where(events.c.experiment_id == experiment.id)
+        ids = {row.id for row in (experiment, *parts_of(connection, experiment))}
+        latest = select(func.max(events.c.id)).where(events.c.experiment_id.in_(ids))
         return experiment.public_id, connection.scalar(latest) or 0
 
 

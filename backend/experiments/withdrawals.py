@@ -10,6 +10,7 @@ from sqlalchemy import Connection, select, update
 from backend.errors import Conflict
 from backend.experiments.closing import close, end_open_phase
 from backend.experiments.events import record_event
+from backend.experiments.segments import steering
 from backend.experiments.staleness import STATE, require_unchanged
 from backend.experiments.standing import store_standing, with_default_arm
 from backend.experiments.unsettled import read_unsettled
@@ -27,18 +28,21 @@ from linbai.arrays import BoolArray
 from linbai.phase import Design
 
 
-def withdraw(service: Service, reference: str, arm_id: str, seen: int | None = None) -> Experiment:
+def withdraw(
+    service: Service, reference: str | int, arm_id: str, seen: int | None = None
+) -> Experiment:
     with service.database.read() as connection:
         experiment = find(connection, reference)
         method = service.methods.get(connection, experiment)
     algorithm = method.algorithm  # built outside the lock: it factorises the features
-    with service.database.write() as connection:
-        experiment = find(connection, experiment.id, lock=True)
-        arm = find_arm(connection, experiment.id, arm_id, "arm_id")
-        if arm.status != "withdrawn":
-            require_unchanged(connection, experiment.id, seen, {STATE})
-            withdraw_locked(connection, experiment, algorithm, arm, service.clock())
-    service.nudge(experiment.id)
+    with steering(service, experiment.id) as (connection, rows):
+        for row in rows:
+            arm = find_arm(connection, row.id, arm_id, "arm_id")
+            if arm.status != "withdrawn":
+                require_unchanged(connection, row.id, seen, {STATE})
+                withdraw_locked(connection, row, algorithm, arm, service.clock())
+    for row in rows:
+        service.nudge(row.id)
     return get_experiment(service, experiment.id)
 
 

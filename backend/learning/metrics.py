@@ -11,6 +11,7 @@ import numpy as np
 from sqlalchemy import Connection, select, update
 
 from backend.experiments.checkpoints import require_new_plan
+from backend.experiments.segments import follow_segments
 from backend.experiments.unsettled import open_phase, read_phase, read_phases_after
 from backend.experiments.withdrawals import withdraw_locked
 from backend.service import Service
@@ -20,6 +21,7 @@ from backend.storage.bulk import AnyRow
 from backend.storage.experiments import decide, find
 from backend.storage.records import ExperimentRecord, ExperimentSettings
 from backend.storage.reward_events import read_running
+from backend.storage.segments import lock_with_parent
 from backend.storage.tables import checkpoints
 from linbai.metrics import Evidence, Figures, Guardrail, Metric, figures_of
 from linbai.phase import Phase
@@ -46,7 +48,7 @@ def watch_metrics(service: Service, experiment: ExperimentRecord) -> None:
     with service.database.read() as connection:
         algorithm = service.methods.get(connection, experiment).algorithm
     with service.database.write() as connection:
-        experiment, now = find(connection, experiment.id, lock=True), service.clock()
+        experiment, now = lock_with_parent(connection, experiment), service.clock()
         watch = read_watch(connection, experiment, now)
         connection.execute(
             update(checkpoints)
@@ -70,6 +72,8 @@ def watch_metrics(service: Service, experiment: ExperimentRecord) -> None:
                 label = arm_labels(connection, {(experiment.id, arm)})[experiment.id, arm]
                 current = find(connection, experiment.id)
                 withdraw_locked(connection, current, algorithm, label, now, breach=metric.key)
+                if experiment.settings.parent_id:
+                    follow_segments(connection, experiment.settings.parent_id, now)
 
 
 def read_watch(connection: Connection, experiment: ExperimentRecord, now: float) -> Watch:

@@ -13,6 +13,7 @@ from sqlalchemy import Connection, bindparam, or_, select, update
 from backend.errors import NotFound, Unavailable
 from backend.experiments.deletion import purge
 from backend.experiments.events import announce_warnings
+from backend.experiments.segments import follow_segments
 from backend.learning.expiry import end_overdue, has_overdue
 from backend.learning.metrics import read_watch, watch_metrics
 from backend.learning.snapshot import Snapshot, take_snapshot
@@ -20,9 +21,11 @@ from backend.learning.storing import store_update
 from backend.learning.update import Update, compute_update
 from backend.results.warnings import STEP_FAILING
 from backend.service import Service
+from backend.sources.warnings import refresh_warnings
 from backend.storage import idempotency
 from backend.storage.experiments import DELETING, find
 from backend.storage.records import ExperimentRecord
+from backend.storage.segments import lock_with_parent
 from backend.storage.tables import experiments
 
 logger = logging.getLogger(__name__)
@@ -56,10 +59,12 @@ def advance(service: Service, experiment_id: int) -> None:
             return
         new = compute_update(snapshot)
         with service.database.write() as connection:
-            experiment = find(connection, experiment_id, lock=True)
+            experiment = lock_with_parent(connection, snapshot.experiment)
             now, is_current = service.clock(), experiment.version == snapshot.experiment.version
             if is_current and not _winner_became_suspect(connection, experiment, new, now):
                 store_update(connection, experiment, snapshot, new, now)
+                if parent_id := experiment.settings.parent_id:
+                    refresh_warnings(connection, follow_segments(connection, parent_id, now), now)
     except NotFound:
         return  # deleted meanwhile
     except Unavailable:

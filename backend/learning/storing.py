@@ -82,6 +82,8 @@ def _store_settlements(
     basis = {"basis": basis_of(snapshot.experiment.progress)}
     connection.execute(update(tables.checkpoints).where(own), checkpoint.columns | basis)
     advice = checkpoint.advice if snapshot.experiment.progress.answered else None
+    if experiment.settings.segments:
+        return experiment.decisions  # they follow the segments'
     if claim := experiment.result:
         # Its decisions stand. One that closed before there were recommendations is given one.
         if experiment.decisions.advice or claim.reason == "no_rewards":

@@ -17,6 +17,7 @@ from backend.storage.bulk import AnyRow
 from backend.storage.experiments import find
 from backend.storage.methods import Method
 from backend.storage.records import ExperimentRecord
+from backend.storage.segments import parts_of
 from backend.storage.tallies import read_tallies
 from linbai import archive
 from linbai.algorithm import Algorithm
@@ -38,15 +39,22 @@ def verify(service: Service, reference: str) -> Verification:
     """Reads one snapshot and writes nothing, so it is safe under traffic."""
     with service.database.read(patient=True) as connection:
         experiment = find(connection, reference)
-        audit = _Audit(connection, experiment, service.methods.get(connection, experiment))
-        audit.run()
+        parts = parts_of(connection, experiment)
+        audits = [_Audit(connection, part, service.methods.get(connection, part)) for part in parts]
+        for audit in audits:
+            audit.run()
+    differences = [
+        f"{part.settings.segment}: {what}" if part.settings.segment else what
+        for part, audit in zip(parts, audits, strict=True)
+        for what in audit.differences
+    ]
     return Verification(
         experiment_id=experiment.public_id,
-        agrees=not audit.differences,
-        suggestions=int(audit.served.sum()),
-        observations=audit.observations,
-        phases_replayed=experiment.decisions.settled_phases,
-        differences=audit.differences,
+        agrees=not differences,
+        suggestions=sum(int(audit.served.sum()) for audit in audits),
+        observations=sum(audit.observations for audit in audits),
+        phases_replayed=sum(part.decisions.settled_phases for part in parts),
+        differences=differences,
     )
 
 

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, select
 from backend.results.metrics import PREFIX, describe_metrics
 from backend.results.schemas import Arm, Interval, Lift
 from backend.schemas.base import Page, PageQuery
+from backend.schemas.terms import Prior
 from backend.service import Service
 from backend.storage.arms import distinct_names, find_arm
 from backend.storage.arrays import unpack
@@ -15,18 +16,56 @@ from backend.storage.bulk import AnyRow
 from backend.storage.experiments import find
 from backend.storage.paging import read_page
 from backend.storage.records import ExperimentRecord
+from backend.storage.segments import parts_of
 from backend.storage.tables import arms, checkpoints
 from linbai.arrays import FloatArray
 
 
-def list_arms(service: Service, reference: str, query: PageQuery) -> Page[Arm]:
+def list_arms(service: Service, reference: str | int, query: PageQuery) -> Page[Arm]:
     """In the order in which they were registered."""
     with service.database.read() as connection:
         experiment = find(connection, reference)
-        report = read_report(connection, experiment.id)
-        own = select(arms).where(arms.c.experiment_id == experiment.id)
-        rows, cursor = read_page(connection, own, arms.c.position, query)
-    return Page(items=describe_arms(experiment, report, rows), next_cursor=cursor)
+        parts, described = parts_of(connection, experiment), []
+        for part in parts:
+            own = select(arms).where(arms.c.experiment_id == part.id)
+            rows, cursor = read_page(connection, own, arms.c.position, query)
+            described.append(describe_arms(part, read_report(connection, part.id), rows))
+    if not experiment.settings.segments:
+        return Page(items=described[0], next_cursor=cursor)
+    issued = sum(part.progress.issued for part in parts)
+    items = [_added_up(same, issued) for same in zip(*described, strict=True)]
+    return Page(items=items, next_cursor=cursor)
+
+
+def _added_up(same: Sequence[Arm], issued: int) -> Arm:
+    """One arm over all segments. Each serves it in other shares, so a pooled mean would mislead."""
+    served, statuses = sum(arm.served for arm in same), [arm.status for arm in same]
+    answered = sum((arm.response_rate or 0) * arm.served for arm in same)
+    unknown = (
+        "estimate",
+        "interval",
+        "lift",
+        "observed_mean",
+        "chance_best",
+        "predicted",
+        "evidence",
+        "progress",
+    )
+    return same[0].model_copy(
+        update=dict.fromkeys(unknown)
+        | {
+            "status": next(
+                (one for one in ("active", "eliminated") if one in statuses), statuses[0]
+            ),
+            "served": served,
+            "observations": sum(arm.observations for arm in same),
+            "response_rate": answered / served if served else None,
+            "provisional": any(arm.provisional for arm in same),
+            "planned_share": sum(arm.planned_share for arm in same) / len(same),
+            "served_share": served / issued if issued else 0,
+            "metrics": {},
+        }
+    )
 
 
 def get_arm(service: Service, reference: str, arm_id: str) -> tuple[Arm, str]:
@@ -59,6 +98,9 @@ def _describe(experiment: ExperimentRecord, report: dict[str, FloatArray], row: 
         id=row.arm_id,
         name=row.name,
         payload=row.payload,
+        prior=None
+        if row.prior_weight is None
+        else Prior(mean=row.prior_mean, weight=row.prior_weight),
         status=row.status,
         served=row.served,
         observations=observations,

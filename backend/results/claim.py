@@ -112,6 +112,8 @@ def word_advice(advice: Advice, name: str, error_bound: float, settings: Experim
 
 
 def _summary(claim: Claim, settings: ExperimentSettings) -> str:
+    if settings.segments:
+        return "Every segment has closed, each with its own result."
     doubts = "; ".join(CAVEATS[code][0] for code in claim.caveats)
     if not claim.arm_ids:
         closed = f"Closed with no winner: {WHY_UNCERTIFIED[claim.reason]}"

@@ -7,13 +7,21 @@ from backend.schemas.base import Page, PageQuery, as_time
 from backend.service import Service
 from backend.storage.experiments import find
 from backend.storage.paging import read_page
+from backend.storage.segments import parts_of
 from backend.storage.tables import events
 
 
-def list_events(service: Service, reference: str, query: PageQuery) -> Page[Event]:
+def list_events(service: Service, reference: str | int, query: PageQuery) -> Page[Event]:
     """Oldest first. Events are written under their experiment's lock, so their ids are in order."""
     with service.database.read() as connection:
-        own = select(events).where(events.c.experiment_id == find(connection, reference).id)
+        experiment = find(connection, reference)
+        values = {
+            row.id: row.settings.segment for row in (experiment, *parts_of(connection, experiment))
+        }
+        own = select(events).where(events.c.experiment_id.in_(values))
         rows, cursor = read_page(connection, own, events.c.id, query)
-    items = [Event(at=as_time(row.at), type=row.type, data=row.data) for row in rows]
+    items = [
+        Event(at=as_time(row.at), type=row.type, segment=values[row.experiment_id], data=row.data)
+        for row in rows
+    ]
     return Page(items=items, next_cursor=cursor)

@@ -8,9 +8,10 @@ from backend.results.claim import condition_of, word_advice, word_result
 from backend.results.forecast import current_ending, current_forecast
 from backend.results.schemas import Counts, Experiment, ExperimentQuery, Recommendation, WaitingOn
 from backend.results.search import matching
+from backend.results.segments import whole
 from backend.results.warnings import current_warnings
 from backend.schemas.base import Page, as_time, optional_time
-from backend.schemas.terms import RewardSettings
+from backend.schemas.terms import RewardSettings, Segments
 from backend.service import Service
 from backend.storage import bulk
 from backend.storage.arms import arm_labels, distinct_names
@@ -18,6 +19,7 @@ from backend.storage.bulk import AnyRow
 from backend.storage.experiments import DELETING, find
 from backend.storage.paging import read_page
 from backend.storage.records import ExperimentRecord
+from backend.storage.segments import read_segments, shown_name
 from backend.storage.tables import experiments, phases
 
 
@@ -33,7 +35,7 @@ def describe(connection: Connection, reference: str | int, now: float) -> Experi
 def list_experiments(service: Service, query: ExperimentQuery) -> Page[Experiment]:
     """Newest first."""
     columns = experiments.c
-    wanted = select(experiments).where(columns.status != DELETING)
+    wanted = select(experiments).where(columns.status != DELETING, columns.parent_id.is_(None))
     if query.status:
         wanted = wanted.where(columns.status == query.status)
     with service.database.read() as connection:
@@ -48,8 +50,10 @@ def list_experiments(service: Service, query: ExperimentQuery) -> Page[Experimen
 
 
 def _describe_all(
-    connection: Connection, rows: Sequence[ExperimentRecord], now: float
+    connection: Connection, wanted: Sequence[ExperimentRecord], now: float
 ) -> list[Experiment]:
+    segments = read_segments(connection, [row.id for row in wanted if row.settings.segments])
+    rows = [*wanted, *segments]
     named = {
         (row.id, arm)
         for row in rows
@@ -78,7 +82,15 @@ def _describe_all(
         for phase in bulk.fetch(connection, phases, columns, by, oldest_unsettled)
         if phase.ended_at is not None
     }
-    return [_describe(row, labels, advised, waiting.get(row.id), now) for row in rows]
+    described = {row.id: _describe(row, labels, advised, waiting.get(row.id), now) for row in rows}
+    for row in wanted:
+        if own := [
+            (described[part.id], labels[part.id, part.decisions.default_arm].name)
+            for part in segments
+            if part.settings.parent_id == row.id
+        ]:
+            described[row.id] = whole(described[row.id], own)
+    return [described[row.id] for row in wanted]
 
 
 def _describe(
@@ -95,8 +107,8 @@ def _describe(
     result = word_result(row.result, settings) if row.result else None
     leader = decisions.leader if progress.answered else None
     return Experiment(
-        id=row.public_id,
-        slug=settings.slug,
+        id=shown_name(row.public_id),
+        slug=shown_name(settings.slug),
         name=settings.name,
         reward=RewardSettings(
             type=settings.reward_type,
@@ -125,6 +137,11 @@ def _describe(
         control_share=settings.control_share,
         serve_after=settings.serve_after,
         metrics=settings.metric_list,
+        factors=row.factors,
+        segments=Segments.model_validate(settings.segments) if settings.segments else None,
+        segment=settings.segment,
+        by_segment=[],
+        unsegmented=progress.unsegmented,
         seed=settings.seed,
         created_at=as_time(row.created_at),
         status=decisions.status,

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from itertools import chain
 
 from sqlalchemy import select
 
@@ -17,6 +18,7 @@ from backend.storage.bulk import AnyRow
 from backend.storage.experiments import find
 from backend.storage.records import ExperimentRecord, ExperimentSettings
 from backend.storage.reward_events import RewardEvent, combined, read_events
+from backend.storage.segments import parts_of, shown_name
 from backend.storage.suggestion_ids import suggestion_id
 from backend.storage.tables import suggestions
 
@@ -38,25 +40,32 @@ _FORMULA = re.compile(r"(?![+-]?\d+(\.\d+)?\Z)'*\s*[=+\-@\t\r]")
 
 
 def export_csv(
-    service: Service, reference: str, since: datetime | None = None
+    service: Service, reference: str | int, since: datetime | None = None
 ) -> tuple[str, Iterator[str]]:
     """The slug, and the text. It covers the suggestions issued before the call."""
     with service.database.read() as connection:
         experiment = find(connection, reference)
         ids = [_as_text(arm_id) for arm_id in arm_ids(connection, experiment.id)]
-    pages = _pages(service, experiment, ids, since.timestamp() if since else None)
-    return experiment.settings.slug, pages
+        parts = parts_of(connection, experiment)
+    settings, after = experiment.settings, since.timestamp() if since else None
+    currencies = settings.currency or any(part.progress.currencies for part in parts)
+    has_events = bool(settings.metrics or currencies or settings.combine != "first")
+    more = ["events", *(f"metric.{one.key}" for one in settings.metric_list)] if has_events else []
+    header = _lines([EXPORT_HEADER + more + (["segment"] if parts[0].settings.segment else [])])
+    pages = (page for part in parts for page in _pages(service, part, ids, after, has_events))
+    return shown_name(settings.slug), chain([header], pages)
 
 
 def _pages(
-    service: Service, experiment: ExperimentRecord, ids: Sequence[str], since: float | None
+    service: Service,
+    experiment: ExperimentRecord,
+    ids: Sequence[str],
+    since: float | None,
+    has_events: bool,
 ) -> Iterator[str]:
     settings = experiment.settings
     keys = [metric.key for metric in settings.metric_list]
-    currencies = settings.currency or experiment.progress.currencies
-    has_events = bool(keys or currencies or settings.combine != "first")
-    more = ["events", *(f"metric.{key}" for key in keys)] if has_events else []
-    yield _lines([EXPORT_HEADER + more])
+    segment = (_as_text(settings.segment),) if settings.segment else ()
     own = select(*(suggestions.c[name] for name in _COLUMNS)).where(
         suggestions.c.experiment_id == experiment.id
     )
@@ -75,6 +84,7 @@ def _pages(
         yield _lines(
             _cells(experiment, ids, row)
             + (_event_cells(settings, keys, events.get(row.sequence, [])) if has_events else ())
+            + segment
             for row in rows
         )
 
@@ -82,7 +92,7 @@ def _pages(
 def _cells(experiment: ExperimentRecord, ids: Sequence[str], row: AnyRow) -> tuple[object, ...]:
     sequence, token, phase, arm, user_id, issued_at, status, value, rewarded_at, _ = row
     return (
-        suggestion_id(experiment.id, sequence, token),
+        suggestion_id(experiment.id, experiment.settings, sequence, token),
         phase,
         ids[arm],
         user_id and _as_text(user_id),

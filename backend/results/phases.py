@@ -13,16 +13,18 @@ from backend.storage.bulk import AnyRow
 from backend.storage.experiments import find
 from backend.storage.paging import read_page
 from backend.storage.records import ExperimentRecord
+from backend.storage.segments import require_one_segment
 from backend.storage.tables import phases
 from backend.storage.tallies import read_tallies
 from linbai.phase import Phase as Plan
 from linbai.tally import Tally
 
 
-def list_phases(service: Service, reference: str, query: PageQuery) -> Page[Phase]:
+def list_phases(service: Service, reference: str | int, query: PageQuery) -> Page[Phase]:
     """Oldest first."""
     with service.database.read() as connection:
         experiment = find(connection, reference)
+        require_one_segment(experiment, "phases")
         own = select(phases).where(phases.c.experiment_id == experiment.id)
         rows, cursor = read_page(connection, own, phases.c.number, query)
         ids, after = arm_ids(connection, experiment.id), query.cursor or 0

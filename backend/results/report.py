@@ -1,6 +1,6 @@
 """An experiment for someone who did not run it: what to ship, what it gains, and what to doubt."""
 
-from sqlalchemy import select
+from sqlalchemy import Connection, select
 
 from backend.results.arms import describe_arms, read_report
 from backend.results.claim import CAVEATS
@@ -12,6 +12,8 @@ from backend.schemas.terms import MetricSettings
 from backend.service import Service
 from backend.storage.arms import find_arm
 from backend.storage.experiments import find
+from backend.storage.records import ExperimentRecord
+from backend.storage.segments import parts_of
 from backend.storage.tables import phases
 
 _FLATTERY = Remark(
@@ -22,6 +24,11 @@ _FLATTERY = Remark(
 _PROVISIONAL = Remark(
     code="provisional", detail="Some rewards were still due, so figures may move."
 )
+_EACH_ALONE = Remark(
+    code="segments",
+    detail="Each segment's confidence is its own, so the chance that at least one is wrong grows "
+    "with their number.",
+)
 _GUARDRAILS = {
     "kept": "Kept: {key} is shown to be {bound}.",
     "breached": "Broken: {key} is shown not to be {bound}.",
@@ -30,17 +37,35 @@ _GUARDRAILS = {
 }
 
 
-def get_report(service: Service, reference: str) -> Report:
+def get_report(service: Service, reference: str | int) -> Report:
     now = service.clock()
     with service.database.read() as connection:
         record = find(connection, reference)
-        experiment = describe(connection, record.id, now)
-        advice, result = experiment.recommendation, experiment.result
-        named = experiment.winner or (advice.arm_id if advice else None), experiment.control_arm_id
-        rows = [find_arm(connection, record.id, one, "arm_id") for one in named if one is not None]
-        arms = {a.id: a for a in describe_arms(record, read_report(connection, record.id), rows)}
-        first = (phases.c.experiment_id == record.id, phases.c.number == 1)
-        started_at = connection.scalar(select(phases.c.opened_at).where(*first))
+        report = _report(connection, record, now)
+        if not record.settings.segments:
+            return report
+        parts = [_report(connection, part, now) for part in parts_of(connection, record)]
+    closed = sum(part.result is not None for part in parts)
+    summary = f"Each segment has its own result; {closed} of {len(parts)} have closed."
+    starts = [part.started_at for part in parts if part.started_at]
+    return report.model_copy(
+        update={
+            "summary": report.summary if report.result else summary,
+            "caveats": [_EACH_ALONE],
+            "started_at": min(starts, default=None),
+            "segments": parts,
+        }
+    )
+
+
+def _report(connection: Connection, record: ExperimentRecord, now: float) -> Report:
+    experiment = describe(connection, record.id, now)
+    advice, result = experiment.recommendation, experiment.result
+    named = experiment.winner or (advice.arm_id if advice else None), experiment.control_arm_id
+    rows = [find_arm(connection, record.id, one, "arm_id") for one in named if one is not None]
+    arms = {a.id: a for a in describe_arms(record, read_report(connection, record.id), rows)}
+    first = (phases.c.experiment_id == record.id, phases.c.number == 1)
+    started_at = connection.scalar(select(phases.c.opened_at).where(*first))
     arm, control = (None if one is None else arms[one] for one in named)
     gain = percent = None
     if arm and control and arm is not control:
@@ -73,6 +98,8 @@ def get_report(service: Service, reference: str) -> Report:
         generated_at=as_time(now),
         arms_total=experiment.arms_total,
         counts=experiment.counts,
+        segment=experiment.segment,
+        segments=[],
     )
 
 

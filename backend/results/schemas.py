@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, JsonValue
 
-from backend.schemas.base import Input, Label, PageQuery, Time
+from backend.schemas.base import Id, Input, Label, PageQuery, Time
 from backend.schemas.terms import (
     AlgorithmName,
     ClosedReason,
@@ -15,7 +15,9 @@ from backend.schemas.terms import (
     MetricSettings,
     ModelInUse,
     ModelName,
+    Prior,
     RewardSettings,
+    Segments,
     ServeAfter,
     Status,
 )
@@ -26,6 +28,14 @@ class ExperimentQuery(PageQuery):
     search: Label | None = Field(
         default=None, description="Part of a name or a slug, in any case, with or without accents"
     )
+
+
+class SegmentQuery(Input):
+    segment: Id | None = Field(default=None, description="One of the values of `segments`")
+
+
+class SegmentPageQuery(PageQuery, SegmentQuery):
+    pass
 
 
 class Counts(BaseModel):
@@ -107,6 +117,22 @@ class Result(BaseModel):
     summary: str = Field(description="The one sentence that every surface shows")
 
 
+class SegmentResult(BaseModel):
+    """Where one segment stands. `?segment=` gives the rest."""
+
+    segment: str
+    status: Status
+    leader: str | None
+    leader_name: str | None
+    winner: str | None
+    default_arm_id: str
+    default_arm_name: str
+    recommendation: Recommendation | None
+    result: Result | None
+    arms_active: int
+    counts: Counts
+
+
 class Experiment(BaseModel):
     id: str
     slug: str
@@ -127,6 +153,11 @@ class Experiment(BaseModel):
     control_share: float | None
     serve_after: ServeAfter
     metrics: list[MetricSettings]
+    factors: dict[str, list[JsonValue]] | None
+    segments: Segments | None
+    segment: str | None = Field(description="The segment that all this is about, if one was named")
+    by_segment: list[SegmentResult]
+    unsegmented: int = Field(description="Requests that named no segment, and were not counted")
     seed: int
     created_at: datetime
     status: Status
@@ -179,6 +210,7 @@ class Arm(BaseModel):
     id: str
     name: str
     payload: JsonValue
+    prior: Prior | None
     status: Literal["active", "eliminated", "withdrawn"]
     served: int
     observations: int
@@ -197,11 +229,11 @@ class Arm(BaseModel):
     metrics: dict[str, ArmMetric]
 
 
-class StateQuery(Input):
+class StateQuery(SegmentQuery):
     phase: int | None = Field(default=None, ge=1, lt=2**31)
 
 
-class ExportQuery(Input):
+class ExportQuery(SegmentQuery):
     since: Time | None = Field(default=None, description="Only rows that changed then or later")
 
 
@@ -246,6 +278,7 @@ class Phase(BaseModel):
 class Event(BaseModel):
     at: datetime
     type: str
+    segment: str | None = None
     data: dict[str, JsonValue]
 
 
@@ -253,6 +286,27 @@ class Range(BaseModel):
     estimate: float
     low: float | None
     high: float | None
+
+
+class Effect(BaseModel):
+    """The change in mean reward, with the other features held fixed."""
+
+    feature: str
+    level: str | None = Field(description="Against the feature's average, or a tag's absence")
+    step: float | None = Field(description="For a number: how much more of it")
+    estimate: float
+    interval: Interval | None
+
+
+class Effects(BaseModel):
+    """From a linear fit: a guide, not a proof. The intervals hold together, at one look."""
+
+    items: list[Effect] = Field(description="In the order of the features")
+    entangled: int = Field(description="Left out, as the data cannot tell them from the others")
+    observations: int
+    provisional: bool = Field(description="Rewards that are still due can move the figures")
+    segment: str | None
+    segments: list["Effects"] = Field(description="Each one's own, where none was named")
 
 
 class GuardrailReport(BaseModel):
@@ -286,3 +340,5 @@ class Report(BaseModel):
     generated_at: datetime
     arms_total: int
     counts: Counts
+    segment: str | None
+    segments: list["Report"] = Field(description="A report for each, where none was named")

@@ -9,37 +9,43 @@ from backend.results.schemas import State
 from backend.schemas.base import optional_time
 from backend.service import Service
 from backend.storage import tables
+from backend.storage.arms import arm_ids
 from backend.storage.arrays import unpack
 from backend.storage.experiments import find
+from backend.storage.segments import parts_of, require_one_segment
 from backend.storage.tallies import read_tallies
 from linbai.limits import MAX_FEATURES
 
 
-def get_state(service: Service, reference: str, phase: int | None = None) -> State:
-    """Over every observation so far, or over those of one phase."""
+def get_state(service: Service, reference: str | int, phase: int | None = None) -> State:
+    """Over every observation so far, in all segments, or over those of one phase."""
     arms, features, stored = tables.arms.c, tables.features.c, tables.moments.c
     with service.database.read() as connection:
         experiment = find(connection, reference)
-        statuses = connection.execute(
-            select(arms.arm_id, arms.status)
-            .where(arms.experiment_id == experiment.id)
-            .order_by(arms.position)
-        ).all()
+        parts = [part.id for part in parts_of(connection, experiment)]
+        is_active = (arms.experiment_id.in_(parts), arms.status == "active")
+        active = set(connection.scalars(select(arms.arm_id).where(*is_active)))
+        ids = arm_ids(connection, experiment.id)
+        if phase is not None:
+            require_one_segment(experiment, "phases")
         columns = connection.execute(
             select(features["columns"]).where(features.experiment_id == experiment.id)
         ).scalar_one()
         if phase is None:
-            observations, updated_at, arrays = connection.execute(
-                select(stored.observations, stored.updated_at, stored.arrays).where(
-                    stored.experiment_id == experiment.id
-                )
-            ).one()
-            moments = Moments(**unpack(arrays))
+            rows = connection.execute(
+                select(tables.moments).where(stored.experiment_id.in_(parts))
+            ).all()
+            observations = sum(row.observations for row in rows)
+            updated_at = max(row.updated_at for row in rows)
+            sums = [unpack(row.arrays) for row in rows]
+            moments = Moments(
+                *(np.sum([own[name] for own in sums], axis=0) for name in Moments._fields)
+            )
         elif phase > experiment.progress.phase:
             raise NotFound(f"the experiment has {experiment.progress.phase} phases so far", "phase")
         else:
             tally = read_tallies(connection, experiment.id, phase, phase)[phase]
-            matrix, count = service.methods.get(connection, experiment).matrix, len(statuses)
+            matrix, count = service.methods.get(connection, experiment).matrix, len(ids)
             moments = moments_of(matrix, tally.counts(count), tally.totals(count))
             observations, updated_at = int(tally.count.sum()), None
     gram = None
@@ -49,9 +55,9 @@ def get_state(service: Service, reference: str, phase: int | None = None) -> Sta
         A=gram,
         b=moments.b.tolist(),
         theta=theta_of(moments).tolist(),
-        columns=[column["label"] for column in columns] or [arm.arm_id for arm in statuses],
+        columns=[column["label"] for column in columns] or list(ids),
         observations=observations,
-        active_arms=[arm.arm_id for arm in statuses if arm.status == "active"],
+        active_arms=[arm_id for arm_id in ids if arm_id in active],
         phase=phase,
         updated_at=optional_time(updated_at),
     )

@@ -6,10 +6,12 @@ from pydantic import (
     Field,
     StrictBool,
     StringConstraints,
+    field_validator,
 )
 
 from backend.errors import Invalid
 from backend.schemas.base import (
+    Id,
     Input,
     Number,
 )
@@ -35,12 +37,14 @@ ClosedReason = Literal[
     "stopped",
     "withdrawn",
     "no_rewards",
+    "segments_closed",
 ]
 REOPENABLE = ("budget", "deadline", "stopped")
 MAX_WINDOW_SECONDS = 366 * 86_400
 
 
 MAX_METRICS = 10
+MAX_SEGMENTS = 20
 Currency = Annotated[
     str, StringConstraints(strip_whitespace=True, pattern=r"^[A-Za-z]{3}$", to_upper=True)
 ]
@@ -127,3 +131,23 @@ class MetricSettings(Measure):
         has_zero = self.min is not None and self.max is not None and self.min <= 0 <= self.max
         default = "zero" if self.type == "binary" else reward.missing if has_zero else "drop"
         return self.model_copy(update={"missing": self.missing or default})
+
+
+class Segments(Input):
+    key: Id = Field(description="The entry of a request's `context` that names its segment")
+    values: list[Id] = Field(min_length=1, max_length=MAX_SEGMENTS)
+
+    @field_validator("values")
+    @classmethod
+    def _distinct(cls, values: list[str]) -> list[str]:
+        for value in values:
+            if values.count(value) > 1:
+                raise ValueError(f"{value!r} is there twice")
+        return values
+
+
+class Prior(Input):
+    """It moves plans and estimates, never the evidence."""
+
+    mean: Number
+    weight: Annotated[Number, Field(ge=0)] = Field(description="How many rewards it is worth")

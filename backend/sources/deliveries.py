@@ -28,6 +28,7 @@ from backend.storage.webhook_tables import sources
 from backend.traffic import rejections, rewards
 from backend.traffic.counting import key_at_stake
 from backend.traffic.requests import submit
+from backend.traffic.rows import LockedExperiment
 from backend.traffic.schemas import Reward
 from backend.traffic.transaction import Transaction
 from backend.traffic.values import checked_value
@@ -118,21 +119,24 @@ def _account_for(
         noted.counted_value = checked_value(experiment.settings, reward)
     log_delivery(transaction.connection, source.id, transaction.now, noted, result)
     by_event = f"event {noted.event_id}"
-    has_winner = experiment.result and experiment.result["arm_ids"]
+    parts = transaction.parts(experiment)
     if result.status == "unmatched":
         transaction.record_unmatched(experiment)
-    elif result.status in _MADE_GOOD and noted.event_id and experiment.rejection is not None:
-        rejections.clear(transaction.connection, experiment, [by_event], transaction.now)
-    elif result.status == "rejected" and noted.is_reward and not has_winner:
-        key = _suggestion_at_stake(transaction, noted.address, unknown=by_event)
-        if key is not None:
-            transaction.record_rejection(experiment, key, str(result.detail))
+    elif result.status in _MADE_GOOD and noted.event_id:
+        for part in parts:
+            if part.rejection is not None:
+                rejections.clear(transaction.connection, part, [by_event], transaction.now)
+    elif result.status == "rejected" and noted.is_reward:
+        anywhere = [(part, by_event) for part in parts]
+        for part, key in _at_stake(transaction, noted.address, unknown=anywhere):
+            if not (part.result and part.result["arm_ids"]):
+                transaction.record_rejection(part, key, str(result.detail))
 
 
-def _suggestion_at_stake(
-    transaction: Transaction, address: Reward | None, unknown: str
-) -> str | None:
-    """Its key; None if the reward could not have counted anyway."""
+def _at_stake(
+    transaction: Transaction, address: Reward | None, unknown: list[tuple[LockedExperiment, str]]
+) -> list[tuple[LockedExperiment, str]]:
+    """Where a refusal is kept, and its key; nowhere if the reward could not have counted anyway."""
     if address is None:
         return unknown
     try:
@@ -140,8 +144,9 @@ def _suggestion_at_stake(
             transaction, address, parse_suggestion_id(address.suggestion_id or "")
         )
     except ServiceError as error:
-        return None if isinstance(error, NotFound) else unknown
-    return key_at_stake(transaction, experiment, entry, address) if experiment and entry else None
+        return [] if isinstance(error, NotFound) else unknown
+    key = key_at_stake(transaction, experiment, entry, address) if experiment and entry else None
+    return [(experiment, key)] if experiment and key else []
 
 
 def _result(outcome: rewards.Outcome, reward: Reward) -> DeliveryResult:

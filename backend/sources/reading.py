@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pydantic import ValidationError
-from sqlalchemy import bindparam, select, text
+from sqlalchemy import bindparam, or_, select, text
 
 from backend.schemas.base import explain
 from backend.service import Service
@@ -14,12 +14,18 @@ from backend.sources.mapping import Expressions
 from backend.sources.schemas import DeliveryResult
 from backend.sources.senders import SCHEMES
 from backend.storage.suggestion_ids import parse_suggestion_id
-from backend.storage.tables import IS_STICKY, suggestions
+from backend.storage.tables import IS_STICKY, experiments, suggestions
 from backend.traffic.schemas import Reward
 
 NO_ID = "The event has no suggestion id, and names no user who was counted."
+_WITH_SEGMENTS = select(experiments.c.id).where(
+    or_(
+        experiments.c.id == bindparam("experiment"),
+        experiments.c.parent_id == bindparam("experiment"),
+    )
+)
 _USERS = select(suggestions.c.user_id).where(
-    suggestions.c.experiment_id == bindparam("experiment"),
+    suggestions.c.experiment_id.in_(_WITH_SEGMENTS),
     suggestions.c.user_id.in_(bindparam("users", expanding=True)),
     text(IS_STICKY),
 )

@@ -7,6 +7,7 @@ import numpy as np
 from sqlalchemy import Connection, bindparam, func, select
 
 from backend.errors import Invalid
+from backend.schemas.terms import Prior
 from backend.storage import bulk
 from backend.storage.bulk import AnyRow
 from backend.storage.records import ExperimentRecord
@@ -60,6 +61,11 @@ def distinct_names(connection: Connection, rows: Mapping[Key, AnyRow]) -> dict[K
 
 def name_with_id(row: AnyRow) -> str:
     return f"{row.name} ({row.arm_id})"
+
+
+def prior_columns(prior: Prior | None) -> dict[str, float | None]:
+    mean, weight = (prior.mean, prior.weight) if prior else (None, None)
+    return {"prior_mean": mean, "prior_weight": weight}
 
 
 def read_statuses(connection: Connection, experiment_id: int) -> list[str]:

@@ -65,6 +65,10 @@ class ExperimentSettings:
     rates: dict[str, float] | None
     metrics: list[dict[str, Any]] | None
     arms_total: int
+    segments: dict[str, Any] | None
+    parent_id: int | None
+    segment: str | None
+    segment_number: int
 
     @property
     def reward(self) -> RewardModel:
@@ -147,6 +151,7 @@ class Progress:
     revisions: int
     late_events: int
     placeholder_users: int
+    unsegmented: int
     currencies: str | None
     rejection: str | None
     last_issued_at: float | None
@@ -199,6 +204,7 @@ class ExperimentRecord:
     public_id: str
     created_at: float
     dimension: int
+    factors: dict[str, list[Any]] | None
     version: int
     settings: ExperimentSettings
     decisions: Decisions
@@ -213,6 +219,7 @@ class ExperimentRecord:
             row.public_id,
             row.created_at,
             row.dimension,
+            row.factors,
             row.version,
             part_of(ExperimentSettings, row),
             part_of(Decisions, row),

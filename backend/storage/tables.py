@@ -86,6 +86,12 @@ experiments = Table(
     Column("metrics", JSON(none_as_null=True)),
     Column("arms_total", Integer, nullable=False),
     Column("dimension", Integer, nullable=False),
+    Column("factors", JSON(none_as_null=True)),
+    # Each segment is a row of its own, under a parent that issues nothing: see `segments.py`.
+    Column("segments", JSON(none_as_null=True)),  # the parent's key and values
+    Column("parent_id", Integer, index=True),
+    Column("segment", Text),
+    Column("segment_number", Integer, nullable=False, server_default="0"),  # from 1
     # Decisions. Whatever changes one of these raises `version`; traffic does not.
     _counter("version"),
     Column("status", Text, nullable=False),
@@ -114,6 +120,7 @@ experiments = Table(
     _counter("revisions"),  # events that changed such a total, or a metric
     _counter("late_events"),  # late rewards that `late` does not count
     _counter("placeholder_users"),
+    _counter("unsegmented"),  # visitors whose context named no segment
     Column("currencies", Text),  # those seen, with spaces between, where none is set
     Column("rejection", Text),  # the detail of the newest row in `rejections`
     Column("last_issued_at", Double),
@@ -139,6 +146,8 @@ arms = Table(
     Column("arm_id", Text, nullable=False),
     Column("name", Text, nullable=False),
     Column("payload", JSON(none_as_null=True)),
+    Column("prior_mean", Double),
+    Column("prior_weight", Double),
     Column("status", Text, nullable=False),
     _counter("served"),
     _counter("rewarded"),

@@ -6,7 +6,7 @@ from typing import Annotated, Final, Literal
 from pydantic import BaseModel, Field, StringConstraints
 
 from backend.access.schemas import OldSecrets
-from backend.results.schemas import Counts, Recommendation, Result
+from backend.results.schemas import Counts, Recommendation, Result, SegmentResult
 from backend.schemas.base import Input
 from backend.schemas.terms import ClosedReason, ModelInUse
 
@@ -71,6 +71,7 @@ class _EventData(BaseModel):
     experiment_id: str
     slug: str
     name: str
+    segment: str | None = Field(default=None, description="Set if it is about one segment only")
 
 
 class WarningData(_EventData):
@@ -91,6 +92,7 @@ class ClosedData(_EventData):
     leader: str | None
     default_arm_id: str
     counts: Counts
+    by_segment: list[SegmentResult] = []
 
 
 class ReopenedData(_EventData):

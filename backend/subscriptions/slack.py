@@ -28,14 +28,15 @@ def slack_body(event: dict[str, Any], dashboard_url: str | None) -> str:
 
 
 def _paragraphs(kind: str, data: dict[str, Any]) -> list[str]:
+    name = f"{data['name']}, segment {data['segment']}" if data.get("segment") else data.get("name")
     if kind == "experiment.closed":
         result = data["result"]
         grounds = [one["detail"] for one in result["caveats"] + result["assumptions"]]
-        return [f"Experiment closed: {data['name']}", result["summary"], *grounds]
+        return [f"Experiment closed: {name}", result["summary"], *grounds]
     if kind == "experiment.reopened":
-        return [f"Experiment reopened: {data['name']}", "Its close no longer stands."]
+        return [f"Experiment reopened: {name}", "Its close no longer stands."]
     if kind == "experiment.warning":
-        return [f"Warning on experiment: {data['name']}", data["detail"]]
+        return [f"Warning on experiment: {name}", data["detail"]]
     return [data["detail"]]
 
 

@@ -13,7 +13,7 @@ from backend.service import Service
 from backend.storage.records import Claim
 from backend.storage.suggestion_ids import parse_suggestion_id
 from backend.storage.tables import experiments
-from backend.traffic import early_events
+from backend.traffic import early_events, segments
 from backend.traffic.counting import count, stands_alone
 from backend.traffic.requests import submit
 from backend.traffic.rows import Entry, LockedExperiment
@@ -96,13 +96,15 @@ class _Record:
                 parts[0] if parts else reward.experiment or ""
             ):
                 if parts:
-                    transaction.entries.want(parts[:2])
+                    key = segments.entry_key(transaction, experiment, parts[1])
+                    transaction.entries.want(key)
                     if not stands_alone(experiment, reward) or reward.order_id or reward.currency:
-                        transaction.events.of.want(parts[:2])
+                        transaction.events.of.want(key)
                 elif reward.user_id:
-                    transaction.users.want((experiment.id, reward.user_id))
+                    segments.want_user(transaction, experiment, reward.user_id)
                 if reward.arm_id:
-                    transaction.positions.want((experiment.id, reward.arm_id))
+                    for part in transaction.parts(experiment):
+                        transaction.positions.want((part.id, reward.arm_id))
 
     def apply(self, transaction: Transaction) -> Callable[[], list[Outcome]]:
         steps: list[Callable[[], RewardResult] | ServiceError] = []
@@ -127,6 +129,8 @@ class _Record:
         experiment, entry = locate(transaction, reward, parts)
         if experiment is None:
             return lambda: RewardResult(status="ignored")
+        if entry is None:
+            experiment = segments.segment_for(transaction, experiment, reward.context)
         if reward.suggest_next and entry and entry.sticky:
             raise Invalid(
                 "a sticky user has one suggestion for the whole experiment", "suggest_next"
@@ -172,33 +176,33 @@ class _Record:
 def locate(
     transaction: Transaction, reward: Reward, parts: tuple[int, int, str] | None
 ) -> tuple[LockedExperiment | None, Entry | None]:
-    """The experiment and the suggestion. An uncounted visitor has no suggestion."""
+    """The suggestion, and its experiment or segment. An uncounted visitor has no suggestion."""
     named = transaction.experiment(reward.experiment) if reward.experiment else None
     if named and parts is None and reward.follows_an_order:
-        sequence = transaction.events.orders.get((named.id, str(reward.order_id)))
-        if sequence is not None:
-            return named, transaction.entries[named.id, sequence]
+        entry = segments.find_order(transaction, named, str(reward.order_id))
+        if entry is not None:
+            return segments.segment_of(transaction, named, entry), entry
     if reward.suggestion_id is not None:
         experiment = transaction.experiments.get(parts[0]) if parts else None
         if parts and experiment and named in (None, experiment):
-            entry = transaction.entries.get(parts[:2])
+            entry = transaction.entries.get(segments.entry_key(transaction, experiment, parts[1]))
             if entry and hmac.compare_digest(entry.token, parts[2]):
-                return experiment, entry
+                return segments.segment_of(transaction, experiment, entry), entry
         raise NotFound("no such suggestion", "suggestion_id")
     if named is None or reward.user_id is None or is_placeholder(reward.user_id):
         return named, None
     if not named.settings.sticky:
         raise Invalid("rewards by user need a sticky experiment; send suggestion_id", "user_id")
-    entry = transaction.users.get((named.id, reward.user_id))
+    if entry := segments.find_user(transaction, named, reward.user_id):
+        return segments.segment_of(transaction, named, entry), entry
     # Uncounted visitors are not remembered, so after the first any stranger may have been one.
-    uncounted = named.served_uncounted or "suggestion_id" in reward.model_fields_set
-    if (
-        entry is None
-        and transaction.is_issuing(named)
-        and not (uncounted or reward.follows_an_order)
-    ):
+    counts_all = all(
+        transaction.is_issuing(part) and not part.served_uncounted
+        for part in (named, *transaction.parts(named))
+    )
+    if counts_all and not ("suggestion_id" in reward.model_fields_set or reward.follows_an_order):
         raise NotFound("this user has no suggestion in the experiment", "user_id")
-    return named, entry
+    return named, None
 
 
 def _next(

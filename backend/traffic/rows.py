@@ -28,6 +28,7 @@ class LockedExperiment:
     revisions: int
     late_events: int
     placeholder_users: int
+    unsegmented: int
     currencies: str | None
     rejection: str | None
     last_issued_at: float | None
@@ -37,6 +38,11 @@ class LockedExperiment:
     phase_stop: int
     phase_digest: str
     due_at: float | None
+
+    @property
+    def owner_id(self) -> int:
+        """The experiment that users know: for a segment, its parent."""
+        return self.settings.parent_id or self.id
 
     def due_by(self, time: float) -> None:
         self.due_at = time if self.due_at is None else min(self.due_at, time)

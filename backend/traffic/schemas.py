@@ -9,10 +9,15 @@ from backend.schemas.base import MAX_BATCH, Id, Input, Number, Time
 from backend.schemas.terms import Currency, Status
 
 RewardStatus = Literal["accepted", "duplicate", "late", "mismatch", "ignored"]
+Context = Annotated[
+    dict[str, JsonValue],
+    Field(max_length=100, description="About the visitor; the key of `segments` picks the segment"),
+]
 
 
 class SuggestionRequest(Input):
     user_id: Id | None = None
+    context: Context | None = None
     force_arm_id: Id | None = Field(
         default=None, description="Show this arm as a preview, which is neither counted nor stored"
     )
@@ -23,6 +28,7 @@ class SuggestionBatchRequest(Input):
     user_ids: (
         Annotated[list[Id], Field(min_length=1, max_length=MAX_BATCH, fail_fast=True)] | None
     ) = None
+    context: Context | None = None
 
     @model_validator(mode="after")
     def _one_of_the_two(self) -> Self:
@@ -43,7 +49,8 @@ class ShownArm(BaseModel):
 class Suggestion(BaseModel):
     id: str | None
     experiment_id: str
-    experiment_status: Status
+    experiment_status: Status = Field(description="With segments, the visitor's segment's")
+    segment: str | None = None
     arm: ShownArm
     counted: bool
     expires_at: datetime | None
@@ -60,6 +67,9 @@ class Reward(Input):
     value: Number
     arm_id: Id | None = None
     suggest_next: StrictBool = False
+    context: Context | None = Field(
+        default=None, description="For `suggest_next` after a suggestion that was not counted"
+    )
     metric: Id | None = Field(default=None, description="A metric's key; absent for the reward")
     currency: Currency | None = None
     event_id: Id | None = Field(default=None, description="A repeat is a duplicate. `sum` needs it")

@@ -45,6 +45,16 @@ _LOCK = (
     .order_by(experiments.c.id)
     .with_for_update(key_share=True)
 )
+_LOCK_SEGMENTS = (
+    select(*_LOCK.selected_columns)
+    .where(experiments.c.parent_id.in_(bindparam("parents")))
+    .order_by(experiments.c.id)
+    .with_for_update(key_share=True)
+)
+
+
+def _locked(row: AnyRow) -> LockedExperiment:
+    return LockedExperiment(ExperimentSettings(*row[:_SETTINGS]), *row[_SETTINGS:])
 
 
 class Transaction:
@@ -58,9 +68,15 @@ class Transaction:
         }
         self.experiments: dict[int | str, LockedExperiment] = {}
         for row in connection.execute(_LOCK, wanted):
-            experiment = LockedExperiment(ExperimentSettings(*row[:_SETTINGS]), *row[_SETTINGS:])
+            experiment = _locked(row)
             for reference in (experiment.id, experiment.public_id, experiment.settings.slug):
                 self.experiments[reference] = experiment
+        self._segments: dict[int, list[LockedExperiment]] = {
+            each.id: [] for each in self.experiments.values() if each.settings.segments
+        }
+        if self._segments:
+            for row in connection.execute(_LOCK_SEGMENTS, {"parents": list(self._segments)}):
+                self._segments[row.parent_id].append(_locked(row))
         self.now = clock()  # read under the lock, so that a reward and its expiry have one order
 
         self.entries = Loader(self._load_entries)  # by (experiment, sequence)
@@ -84,6 +100,10 @@ class Transaction:
             raise unknown_experiment(reference)
         return self.experiments[reference]
 
+    def parts(self, experiment: LockedExperiment) -> list[LockedExperiment]:
+        """The rows that hold its traffic: its segments in order, or else itself."""
+        return self._segments.get(experiment.id) or [experiment]
+
     def is_issuing(self, experiment: LockedExperiment) -> bool:
         return experiment.status == "running" and not experiment.settings.limit_reached(
             experiment.issued, self.now
@@ -91,11 +111,13 @@ class Transaction:
 
     def issue(self, experiment: LockedExperiment, user_id: str | None) -> Entry | None:
         """A new suggestion, or None where the visitor is to be served uncounted."""
-        arm = (
-            take_slot(self.connection, experiment, self.now)
-            if self.is_issuing(experiment)
-            else None
-        )
+        arm = None
+        if self.is_issuing(experiment):
+            if experiment.settings.segments:
+                experiment.unsegmented += 1
+                self._touched.add(experiment)
+            else:
+                arm = take_slot(self.connection, experiment, self.now)
         if arm is None:
             if not experiment.served_uncounted:
                 experiment.served_uncounted = True

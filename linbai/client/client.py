@@ -26,8 +26,9 @@ _OUTAGE_SECONDS = 5.0
 class Client:
     """A connection to one server. Make one for each process, and share it between threads.
 
-    `experiment` is always an id or a slug. A refusal raises `ApiError`, and no answer after
-    `retries` further attempts raises `Unreachable`.
+    `experiment` is always an id or a slug, and `segment` narrows a call to one of its segments.
+    A refusal raises `ApiError`, and no answer after `retries` further attempts raises
+    `Unreachable`.
     """
 
     def __init__(
@@ -64,6 +65,7 @@ class Client:
         fallback: str | Mapping[str, Any] | None = None,
         idempotency_key: str | None = None,
         force_arm_id: str | None = None,
+        context: Mapping[str, Any] | None = None,
     ) -> types.Suggestion:
         """The arm to show to one visitor.
 
@@ -77,7 +79,7 @@ class Client:
             answer = self._call(
                 "POST",
                 path("experiments", experiment, "suggestions"),
-                _given(user_id=user_id, force_arm_id=force_arm_id),
+                _given(user_id=user_id, force_arm_id=force_arm_id, context=context),
                 idempotency_key=idempotency_key or uuid4().hex,
                 budget=None if fallback is None else self._fallback_timeout,
             )
@@ -96,6 +98,7 @@ class Client:
         count: int | None = None,
         *,
         user_ids: Sequence[str | int] | None = None,
+        context: Mapping[str, Any] | None = None,
     ) -> list[types.Suggestion]:
         """`count` suggestions, or one for each user, in order. Any number may be asked for."""
         if count is not None and count >= 0 and user_ids is None:
@@ -105,6 +108,7 @@ class Client:
         else:
             raise ValueError("give either a count of 0 or more, or a list of user_ids")
         route = path("experiments", experiment, "suggestions", "batch")
+        bodies = [body | _given(context=context) for body in bodies]
         answers = (self._call("POST", route, body, idempotency_key=uuid4().hex) for body in bodies)
         return [suggestion for answer in answers for suggestion in answer["suggestions"]]
 
@@ -159,14 +163,18 @@ class Client:
     def create_experiment(
         self,
         name: str,
-        arms: Iterable[Mapping[str, Any]],
+        arms: Iterable[Mapping[str, Any]] | None,
         reward: Mapping[str, Any],
         *,
         idempotency_key: str | None = None,
         **settings: Unpack[types.Settings],
     ) -> types.Experiment:
-        """Start an experiment. See `types.NewArm` and `types.RewardSettings` for the shapes."""
-        body = {"name": name, "arms": list(arms), "reward": reward, **settings}
+        """Start an experiment. See `types.NewArm` and `types.RewardSettings` for the shapes.
+
+        With `factors`, `arms` is None.
+        """
+        listed = _given(arms=None if arms is None else list(arms))
+        body = {"name": name, **listed, "reward": reward, **settings}
         key = idempotency_key or uuid4().hex
         answer = self._call("POST", "experiments", body, idempotency_key=key, timeout=self._slow)
         return cast(types.Experiment, answer)
@@ -176,59 +184,76 @@ class Client:
     ) -> list[types.Experiment]:
         return self._list("experiments", status=status, search=search)
 
-    def experiment(self, experiment: str) -> types.Experiment:
-        return cast(types.Experiment, self._call("GET", path("experiments", experiment)))
+    def experiment(self, experiment: str, *, segment: str | None = None) -> types.Experiment:
+        return cast(types.Experiment, self._read(experiment, segment=segment))
 
     def update_experiment(
-        self, experiment: str, **changes: Unpack[types.Changes]
+        self, experiment: str, *, segment: str | None = None, **changes: Unpack[types.Changes]
     ) -> types.Experiment:
-        answer = self._call("PATCH", path("experiments", experiment), changes)
+        route = path("experiments", experiment)
+        answer = self._call("PATCH", route, changes, query={"segment": segment})
         return cast(types.Experiment, answer)
 
     def delete_experiment(self, experiment: str) -> None:
         self._call("DELETE", path("experiments", experiment), timeout=self._slow)
 
-    def pause(self, experiment: str) -> types.Experiment:
-        return self._change(experiment, "pause", {})
+    def pause(self, experiment: str, *, segment: str | None = None) -> types.Experiment:
+        return self._change(experiment, "pause", {}, segment)
 
-    def resume(self, experiment: str) -> types.Experiment:
-        return self._change(experiment, "resume", {})
+    def resume(self, experiment: str, *, segment: str | None = None) -> types.Experiment:
+        return self._change(experiment, "resume", {}, segment)
 
-    def stop(self, experiment: str, *, serve_arm_id: str | None = None) -> types.Experiment:
+    def stop(
+        self, experiment: str, *, serve_arm_id: str | None = None, segment: str | None = None
+    ) -> types.Experiment:
         """Close it now, with no winner."""
-        return self._change(experiment, "stop", _given(serve_arm_id=serve_arm_id))
+        return self._change(experiment, "stop", _given(serve_arm_id=serve_arm_id), segment)
 
-    def reopen(self, experiment: str, **limits: Unpack[types.Limits]) -> types.Experiment:
+    def reopen(
+        self, experiment: str, *, segment: str | None = None, **limits: Unpack[types.Limits]
+    ) -> types.Experiment:
         """Go on after a budget, a deadline or a stop. A limit of None is removed."""
-        route = path("experiments", experiment, "reopen")
-        return cast(types.Experiment, self._call("POST", route, limits, repeatable=False))
+        route, query = path("experiments", experiment, "reopen"), {"segment": segment}
+        return cast(
+            types.Experiment, self._call("POST", route, limits, query=query, repeatable=False)
+        )
 
-    def withdraw(self, experiment: str, arm_id: str) -> types.Experiment:
+    def withdraw(
+        self, experiment: str, arm_id: str, *, segment: str | None = None
+    ) -> types.Experiment:
         """Never serve this arm again."""
-        return self._change(experiment, "withdrawals", {"arm_id": arm_id})
+        return self._change(experiment, "withdrawals", {"arm_id": arm_id}, segment)
 
     # Results
 
-    def arms(self, experiment: str) -> list[types.Arm]:
-        return self._list(path("experiments", experiment, "arms"))
+    def arms(self, experiment: str, *, segment: str | None = None) -> list[types.Arm]:
+        return self._list(path("experiments", experiment, "arms"), segment=segment)
 
-    def phases(self, experiment: str) -> list[Json]:
-        return self._list(path("experiments", experiment, "phases"))
+    def phases(self, experiment: str, *, segment: str | None = None) -> list[Json]:
+        return self._list(path("experiments", experiment, "phases"), segment=segment)
 
-    def events(self, experiment: str) -> list[Json]:
-        return self._list(path("experiments", experiment, "events"))
+    def events(self, experiment: str, *, segment: str | None = None) -> list[Json]:
+        return self._list(path("experiments", experiment, "events"), segment=segment)
 
-    def state(self, experiment: str, *, phase: int | None = None) -> types.State:
-        route = path("experiments", experiment, "state")
-        return cast(types.State, self._call("GET", route, query={"phase": phase}))
+    def state(
+        self, experiment: str, *, phase: int | None = None, segment: str | None = None
+    ) -> types.State:
+        return cast(types.State, self._read(experiment, "state", phase=phase, segment=segment))
 
-    def report(self, experiment: str) -> Json:
+    def report(self, experiment: str, *, segment: str | None = None) -> Json:
         """What to ship, its lift and its guardrails, for someone who did not run it."""
-        return cast(Json, self._call("GET", path("experiments", experiment, "report")))
+        return cast(Json, self._read(experiment, "report", segment=segment))
 
-    def export(self, experiment: str, *, since: datetime | str | None = None) -> Iterator[bytes]:
+    def effects(self, experiment: str, *, segment: str | None = None) -> Json:
+        """What each feature or level of a factor is worth."""
+        return cast(Json, self._read(experiment, "effects", segment=segment))
+
+    def export(
+        self, experiment: str, *, since: datetime | str | None = None, segment: str | None = None
+    ) -> Iterator[bytes]:
         """Every suggestion as CSV, in pieces: `file.writelines(client.export(experiment))`."""
-        query = _given(since=since.isoformat() if isinstance(since, datetime) else since)
+        since = since.isoformat() if isinstance(since, datetime) else since
+        query = _given(since=since, segment=segment)
         return self._transport.download(path("experiments", experiment, "export.csv"), query)
 
     # Catalog files
@@ -251,6 +276,12 @@ class Client:
             query["features"] = list(features) or ""
         answer = self._call("POST", "catalogs/parse", data, query=query, timeout=self._slow)
         return cast(types.Catalog, answer)
+
+    def parse_priors(self, data: bytes, *, weight: float | None = None) -> Json:
+        """`priors` for `create_experiment`, from an export. None is worth more than `weight`."""
+        query = {"weight": weight}
+        answer = self._call("POST", "catalogs/priors", data, query=query, timeout=self._slow)
+        return cast(Json, answer["priors"])
 
     # Keys
 
@@ -400,9 +431,14 @@ class Client:
         query = {"wait": wait or None}
         return self._call("POST", route, body, query=query, timeout=timeout, repeatable=repeatable)
 
-    def _change(self, experiment: str, action: str, body: Json) -> types.Experiment:
+    def _change(
+        self, experiment: str, action: str, body: Json, segment: str | None
+    ) -> types.Experiment:
         route = path("experiments", experiment, action)
-        return cast(types.Experiment, self._call("POST", route, body))
+        return cast(types.Experiment, self._call("POST", route, body, query={"segment": segment}))
+
+    def _read(self, *parts: str, **query: object) -> Any:
+        return self._call("GET", path("experiments", *parts), query=query)
 
     def _post_once(self, route: str, **fields: object) -> Json:
         return cast(Json, self._call("POST", route, _given(**fields), repeatable=False))
@@ -439,6 +475,7 @@ def _fallback_suggestion(fallback: str | Mapping[str, Any]) -> types.Suggestion:
         "id": None,
         "experiment_id": None,
         "experiment_status": None,
+        "segment": None,
         "arm": {"id": arm["id"], "name": arm.get("name", arm["id"]), "payload": arm.get("payload")},
         "counted": False,
         "expires_at": None,

@@ -12,6 +12,7 @@ class NewArm(TypedDict, total=False):
     name: str
     features: Sequence[float] | Mapping[str, float | str | bool | Sequence[str] | None]
     payload: Any
+    prior: Mapping[str, float] | None
 
 
 class RewardSettings(TypedDict, total=False):
@@ -43,6 +44,9 @@ class Settings(TypedDict, total=False):
     control_share: float | None
     serve_after: Literal["control", "recommendation"] | None
     metrics: Sequence[Mapping[str, Any]]
+    segments: Mapping[str, Any] | None
+    factors: Mapping[str, Sequence[str | float | bool]] | None
+    priors: Mapping[str, Mapping[str, float]] | None
     seed: int | None
 
 
@@ -106,6 +110,20 @@ class Ending(TypedDict):
     until: str
 
 
+class SegmentResult(TypedDict):
+    segment: str
+    status: str
+    leader: str | None
+    leader_name: str | None
+    winner: str | None
+    default_arm_id: str
+    default_arm_name: str
+    recommendation: Recommendation | None
+    result: Result | None
+    arms_active: int
+    counts: Counts
+
+
 class Experiment(TypedDict):
     id: str
     slug: str
@@ -126,6 +144,11 @@ class Experiment(TypedDict):
     control_share: float | None
     serve_after: str
     metrics: list[Json]
+    factors: Json | None
+    segments: Json | None
+    segment: str | None
+    by_segment: list[SegmentResult]
+    unsegmented: int
     seed: int
     created_at: str
     status: str
@@ -168,6 +191,7 @@ class Arm(TypedDict):
     id: str
     name: str
     payload: Any
+    prior: Json | None
     status: str
     served: int
     observations: int
@@ -209,6 +233,7 @@ class Suggestion(TypedDict):
     id: str | None
     experiment_id: str | None
     experiment_status: str | None
+    segment: str | None
     arm: ShownArm
     counted: bool
     expires_at: str | None
@@ -221,6 +246,7 @@ class EventDetails(TypedDict, total=False):
     order_id: str | int
     refund: Literal["so_far", "full"]
     occurred_at: datetime | str
+    context: Mapping[str, Any]
 
 
 class Reward(EventDetails, total=False):

@@ -22,7 +22,7 @@ class Overview:
     features: Features | None  # None where the arms have none
 
 
-def get_overview(service: Service, reference: str, query: LeaderboardQuery) -> Overview:
+def get_overview(service: Service, reference: str | int, query: LeaderboardQuery) -> Overview:
     with service.database.read() as connection:
         experiment = find(connection, reference)
         field = read_field(connection, experiment)

@@ -1,4 +1,4 @@
-"""The route that turns a file into arms."""
+"""The routes that turn a file into arms, or into priors."""
 
 from typing import Any, Literal
 
@@ -14,9 +14,12 @@ from backend.catalog import (
     Source,
     parse_roles,
     read_catalog,
+    read_priors,
 )
+from backend.catalog.outcomes import MAX_OUTCOMES_BYTES
 from backend.errors import Invalid
 from backend.schemas.base import Input
+from backend.schemas.terms import Prior
 from backend.web.api.access import ADMIN
 from backend.web.api.blueprint import Routes
 from backend.web.api.parsing import read_body
@@ -54,7 +57,7 @@ def parse_catalog(query: CatalogQuery) -> ParsedCatalog:
     """Read arms from CSV, TSV, a workbook, JSON, JSON Lines or XML. Nothing is stored"""
     try:
         catalog = read_catalog(
-            _uploaded(),
+            _uploaded(MAX_CATALOG_BYTES),
             id=query.id,
             name=query.name,
             features=query.features,
@@ -63,15 +66,46 @@ def parse_catalog(query: CatalogQuery) -> ParsedCatalog:
             sheet=query.sheet,
         )
     except CatalogError as error:
-        # A fault in the file is told by its line. Its field is only the option that can mend it.
-        refusal = Invalid(str(error), None if error.line else error.field)
-        refusal.field = error.field
-        raise refusal from error
+        raise _refusal(error) from error
     return ParsedCatalog(**vars(catalog))
 
 
-def _uploaded() -> bytes:
-    data = read_body(MAX_CATALOG_BYTES)
+class PriorsQuery(Input):
+    weight: float | None = Field(
+        default=None,
+        gt=0,
+        allow_inf_nan=False,
+        description="The most rewards that a prior is worth",
+    )
+    decimal: Literal[".", ","] | None = Field(default=None, description="The decimal mark")
+
+
+class ParsedPriors(BaseModel):
+    priors: dict[str, Prior] = Field(description="By arm id, ready for POST /experiments")
+    warnings: list[Notice]
+
+
+@blueprint.add("POST", "/catalogs/priors", ADMIN, raw_body="application/octet-stream")
+def parse_priors(query: PriorsQuery) -> ParsedPriors:
+    """Read priors from an experiment's export, or any file of outcomes. Nothing is stored"""
+    try:
+        past = read_priors(
+            _uploaded(MAX_OUTCOMES_BYTES), weight=query.weight, decimal=query.decimal
+        )
+    except CatalogError as error:
+        raise _refusal(error) from error
+    return ParsedPriors(**vars(past))
+
+
+def _refusal(error: CatalogError) -> Invalid:
+    # A fault in the file is told by its line. Its field is only the option that can mend it.
+    refusal = Invalid(str(error), None if error.line else error.field)
+    refusal.field = error.field
+    return refusal
+
+
+def _uploaded(limit: int) -> bytes:
+    data = read_body(limit)
     if request.mimetype != "multipart/form-data":
         return data
     files = [file for _, file in request.files.items(multi=True)]

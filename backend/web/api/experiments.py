@@ -10,13 +10,18 @@ from backend.experiments.schemas import (
     WithdrawalRequest,
 )
 from backend.results import experiments
-from backend.results.schemas import Experiment, ExperimentQuery
+from backend.results.schemas import Experiment, ExperimentQuery, SegmentQuery
+from backend.results.segments import in_segment
 from backend.schemas.base import Page
 from backend.web.api.access import ADMIN, READ, service
 from backend.web.api.blueprint import Routes
 from backend.web.api.parsing import idempotency_key
 
 blueprint = Routes("experiments")
+
+
+def named(experiment: str, query: SegmentQuery) -> str | int:
+    return in_segment(service(), experiment, query.segment)
 
 
 @blueprint.add(
@@ -34,15 +39,15 @@ def list_experiments(query: ExperimentQuery) -> Page[Experiment]:
 
 
 @blueprint.add("GET", "/experiments/<experiment>", READ)
-def get_experiment(experiment: str) -> Experiment:
+def get_experiment(experiment: str, query: SegmentQuery) -> Experiment:
     """Read an experiment, by id or slug"""
-    return experiments.get_experiment(service(), experiment)
+    return experiments.get_experiment(service(), named(experiment, query))
 
 
 @blueprint.add("PATCH", "/experiments/<experiment>", ADMIN, max_bytes=MAX_CATALOG_BYTES)
-def change_experiment(experiment: str, body: ExperimentChange) -> Experiment:
+def change_experiment(experiment: str, body: ExperimentChange, query: SegmentQuery) -> Experiment:
     """Change labels, payloads, the budget, the deadline or the default arm"""
-    return changes.change_experiment(service(), experiment, body)
+    return changes.change_experiment(service(), named(experiment, query), body)
 
 
 @blueprint.add("DELETE", "/experiments/<experiment>", ADMIN)
@@ -52,30 +57,30 @@ def delete_experiment(experiment: str) -> None:
 
 
 @blueprint.add("POST", "/experiments/<experiment>/pause", ADMIN)
-def pause_experiment(experiment: str) -> Experiment:
+def pause_experiment(experiment: str, query: SegmentQuery) -> Experiment:
     """Serve the fallback arm, uncounted, until resumed"""
-    return lifecycle.pause(service(), experiment)
+    return lifecycle.pause(service(), named(experiment, query))
 
 
 @blueprint.add("POST", "/experiments/<experiment>/resume", ADMIN)
-def resume_experiment(experiment: str) -> Experiment:
+def resume_experiment(experiment: str, query: SegmentQuery) -> Experiment:
     """Resume a paused experiment"""
-    return lifecycle.resume(service(), experiment)
+    return lifecycle.resume(service(), named(experiment, query))
 
 
 @blueprint.add("POST", "/experiments/<experiment>/stop", ADMIN)
-def stop_experiment(experiment: str, body: StopRequest) -> Experiment:
+def stop_experiment(experiment: str, body: StopRequest, query: SegmentQuery) -> Experiment:
     """Close an experiment with no winner"""
-    return lifecycle.stop(service(), experiment, body.serve_arm_id)
+    return lifecycle.stop(service(), named(experiment, query), body.serve_arm_id)
 
 
 @blueprint.add("POST", "/experiments/<experiment>/reopen", ADMIN)
-def reopen_experiment(experiment: str, body: Limits) -> Experiment:
+def reopen_experiment(experiment: str, body: Limits, query: SegmentQuery) -> Experiment:
     """Go on after a budget, a deadline or a stop"""
-    return reopening.reopen(service(), experiment, body)
+    return reopening.reopen(service(), named(experiment, query), body)
 
 
 @blueprint.add("POST", "/experiments/<experiment>/withdrawals", ADMIN)
-def withdraw_arm(experiment: str, body: WithdrawalRequest) -> Experiment:
+def withdraw_arm(experiment: str, body: WithdrawalRequest, query: SegmentQuery) -> Experiment:
     """Never serve an arm again"""
-    return withdrawals.withdraw(service(), experiment, body.arm_id)
+    return withdrawals.withdraw(service(), named(experiment, query), body.arm_id)

@@ -29,13 +29,16 @@ def suggest(experiment: str, body: SuggestionRequest) -> Suggestion:
     """Ask which arm to show"""
     if body.force_arm_id is not None:
         return suggestions.preview(service(), experiment, body.force_arm_id)
-    return suggestions.suggest(service(), experiment, [body.user_id], idempotency_key())[0]
+    key = idempotency_key()
+    return suggestions.suggest(service(), experiment, [body.user_id], key, body.context)[0]
 
 
 @blueprint.add("POST", "/experiments/<experiment>/suggestions/batch", SITE, idempotent=True)
 def suggest_batch(experiment: str, body: SuggestionBatchRequest) -> SuggestionBatch:
     """Ask which arms to show to many visitors"""
-    answers = suggestions.suggest(service(), experiment, body.visitors(), idempotency_key())
+    answers = suggestions.suggest(
+        service(), experiment, body.visitors(), idempotency_key(), body.context
+    )
     return SuggestionBatch(suggestions=answers)
 
 

@@ -1,0 +1,69 @@
+"""Finds the segment of a visitor, a suggestion or an order. With none, it is the experiment."""
+
+import json
+
+from backend.storage.suggestion_ids import numbered, segment_and_sequence
+from backend.traffic.rows import Entry, LockedExperiment
+from backend.traffic.schemas import Context
+from backend.traffic.transaction import Transaction
+
+
+def segment_for(
+    transaction: Transaction, experiment: LockedExperiment, context: Context | None
+) -> LockedExperiment:
+    segments = experiment.settings.segments
+    if segments is None or (given := (context or {}).get(segments["key"])) is None:
+        return experiment
+    value = given if isinstance(given, str) else json.dumps(given)
+    parts = transaction.parts(experiment)
+    return next((part for part in parts if part.settings.segment == value), experiment)
+
+
+def segment_of(
+    transaction: Transaction, experiment: LockedExperiment, entry: Entry
+) -> LockedExperiment:
+    if entry.experiment_id == experiment.id:
+        return experiment
+    return next(part for part in transaction.parts(experiment) if part.id == entry.experiment_id)
+
+
+def number_of(transaction: Transaction, experiment: LockedExperiment, entry: Entry) -> int:
+    """As a suggestion's id or a receipt has it."""
+    return numbered(segment_of(transaction, experiment, entry).settings, entry.sequence)
+
+
+def entry_key(
+    transaction: Transaction, experiment: LockedExperiment, number: int
+) -> tuple[int, int]:
+    """The reverse of `number_of`. A made-up number gives a key that no suggestion has."""
+    segment_number, sequence = segment_and_sequence(number)
+    if experiment.settings.segments:
+        for part in transaction.parts(experiment):
+            if part.settings.segment_number == segment_number:
+                return part.id, sequence
+    return experiment.id, number
+
+
+def want_user(transaction: Transaction, experiment: LockedExperiment, user_id: str) -> None:
+    for part in transaction.parts(experiment):
+        transaction.users.want((part.id, user_id))
+
+
+def find_user(transaction: Transaction, experiment: LockedExperiment, user_id: str) -> Entry | None:
+    """A sticky user is counted once, in the first segment that they came from."""
+    for part in transaction.parts(experiment):
+        if entry := transaction.users.get((part.id, user_id)):
+            return entry
+    return None
+
+
+def find_order(
+    transaction: Transaction, experiment: LockedExperiment, order_id: str
+) -> Entry | None:
+    orders, parts = transaction.events.orders, transaction.parts(experiment)
+    for part in parts:
+        orders.want((part.id, order_id))
+    for part in parts:
+        if (sequence := orders.get((part.id, order_id))) is not None:
+            return transaction.entries[part.id, sequence]
+    return None
