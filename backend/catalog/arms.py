@@ -10,9 +10,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from backend.catalog.embeddings import reduced_vectors
 from backend.catalog.errors import CatalogError, listed, quoted
 from backend.catalog.labels import to_categories, to_tags
-from backend.catalog.lists import to_vectors
+from backend.catalog.lists import each_vector
 from backend.catalog.notation import DecimalMark
 from backend.catalog.numbers import proven_mark, to_numbers
 from backend.catalog.table import Cell, Guess, Values, having, text_of, tidy
@@ -75,16 +76,21 @@ def to_names(values: Values) -> list[str]:
     return [name[:MAX_TEXT] for name in names]
 
 
-def to_features(columns: list[Values], arms: int, decimal: DecimalMark | None) -> list[Any]:
+def to_features(
+    columns: list[Values], arms: int, decimal: DecimalMark | None, components: int | None
+) -> list[Any]:
     """Each arm's `features`: a lone vector as it is, and anything else as an object."""
     elsewhere = proven_mark(having(columns, "number"))
-    features = {values: _feature(values, decimal, elsewhere) for values in columns}
+    if components and not having(columns, "vector"):
+        raise CatalogError("no column is a vector, so there is none to reduce", field="components")
+    features = {values: _feature(values, decimal, elsewhere, components) for values in columns}
     _fit_within_limits(features, room=min(MAX_FEATURES, MAX_CELLS // arms) - 1)
     by_key: dict[str, Sequence[Any]] = {}
     for values, cells in features.items():
         parts: dict[str, Sequence[Any]] = {values.key: cells}
         if values.guess.role == "vector":
-            if len(features) == 1:
+            # Components are centred, so they need the intercept that an object gets.
+            if len(features) == 1 and values.variance_kept is None:
                 return cells
             parts = {f"{values.key}[{at}]": own for at, own in enumerate(zip(*cells, strict=True))}
         if clash := by_key.keys() & parts.keys():
@@ -94,7 +100,10 @@ def to_features(columns: list[Values], arms: int, decimal: DecimalMark | None) -
 
 
 def _feature(
-    values: Values, decimal: DecimalMark | None, elsewhere: DecimalMark | None
+    values: Values,
+    decimal: DecimalMark | None,
+    elsewhere: DecimalMark | None,
+    components: int | None,
 ) -> list[Any]:
     feature: list[Any]
     if (role := values.guess.role) == "number":
@@ -102,8 +111,10 @@ def _feature(
         feature = values.numbers = to_numbers(values, decimal, elsewhere, advice)
     elif role == "category":
         feature = to_categories(values)
+    elif role == "tags":
+        feature = to_tags(values)
     else:
-        feature = to_tags(values) if role == "tags" else to_vectors(values)
+        feature = reduced_vectors(values, components) if components else list(each_vector(values))
     for row, value in enumerate(feature):
         for item in value if isinstance(value, list) else [value]:
             if isinstance(item, str) and len(item) > MAX_TEXT:
@@ -138,6 +149,16 @@ def _fit_within_limits(features: dict[Values, list[Any]], room: int) -> None:
             values.warn("too_many_labels", f"{detail}, so its role is payload")
             values.guess = Guess("payload", "too many labels")
             del features[values]
+    for values in having(list(widths), "vector"):
+        # Alone and as given, a vector has no intercept.
+        spare = room + (len(features) == 1 and values.variance_kept is None) - sum(widths.values())
+        if spare < 0 < widths[values] + spare:
+            raise CatalogError(
+                f"column {quoted(values.label)} has {widths[values]:,} numbers an arm, and the "
+                f"limit on features leaves room for {widths[values] + spare:,}; reduce it to at "
+                f"most {room - sum(widths.values()) + widths[values]:,} components",
+                field="components",
+            )
 
 
 def to_payloads(columns: list[Values], arms: int) -> list[Any]:

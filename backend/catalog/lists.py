@@ -5,6 +5,7 @@ import csv
 import json
 import math
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 
 from backend.catalog.table import Cell, Values, text_of, tidy
@@ -108,15 +109,14 @@ def read_vector(text: str) -> list[float] | None:
     return vector if all(map(math.isfinite, vector)) else None
 
 
-def to_vectors(values: Values) -> list[list[float]]:
-    vectors: list[list[float]] = []
+def each_vector(values: Values) -> Iterator[list[float]]:
+    length = 0
     for row, text in enumerate(values.texts):
         vector = read_vector(text)
         if vector is None:
             raise values.error(row, "is not a list of numbers; every arm needs one", "role")
-        if vectors and len(vector) != len(vectors[0]):
+        if len(vector) != (length := length or len(vector)):
             raise values.error(
-                row, f"has {len(vector)} numbers, but {values.place(0)} has {len(vectors[0])}"
+                row, f"has {len(vector)} numbers, but {values.place(0)} has {length}"
             )
-        vectors.append(vector)
-    return vectors
+        yield vector

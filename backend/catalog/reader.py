@@ -7,6 +7,7 @@ from typing import Any
 
 from backend.catalog.advice import advise
 from backend.catalog.arms import to_features, to_ids, to_names, to_payloads
+from backend.catalog.embeddings import MAX_EMBEDDINGS_BYTES, join_numbered_columns
 from backend.catalog.errors import CatalogError, Notice, quoted, shortened
 from backend.catalog.files import read_table
 from backend.catalog.layout import MissingHeaderError
@@ -42,6 +43,7 @@ class Column:
     """`name` is as the file has it, and `key` as the arms' features or payloads have it.
 
     A column of numbers shows in `numbers` how its cells were read, each way of writing first.
+    A vector that was reduced has `variance_kept`, from 0 to 1.
     """
 
     name: str
@@ -52,6 +54,7 @@ class Column:
     empty: int
     examples: list[str]
     numbers: list[Number] = field(default_factory=list)
+    variance_kept: float | None = None
 
 
 class ColumnsError(CatalogError):
@@ -81,13 +84,15 @@ def read_catalog(
     roles: Mapping[str, str] | None = None,
     decimal: DecimalMark | None = None,
     sheet: str | None = None,
+    components: int | None = None,
 ) -> Catalog:
     """Read CSV, TSV, a workbook, JSON, JSON Lines or XML, or raise `CatalogError`.
 
     `id` and `name` pick those columns, `features` lists the only columns that are features, and
-    `roles` sets the role of any column. What they leave open is guessed.
+    `roles` sets the role of any column. What they leave open is guessed. `components` reduces each
+    longer vector to that many principal components.
     """
-    table, rows = _read_rows(data, sheet)
+    table, rows = _read_rows(data, sheet, components)
     picks: dict[Role, str | None] = {"name": name, "id": id}
     columns = _columns(table, without_totals(table, rows), roles or {}, picks)
     if products := merge_variants(columns, decimal):
@@ -99,7 +104,7 @@ def read_catalog(
         parts: dict[str, list[Any]] = {
             "id": to_ids(columns),
             "name": next(map(to_names, having(columns, "name")), [""] * count),
-            "features": to_features(having(columns, *FEATURE_ROLES), count, decimal),
+            "features": to_features(having(columns, *FEATURE_ROLES), count, decimal, components),
             "payload": to_payloads(having(columns, "payload"), count),
             "prior": to_priors(columns, count, decimal),
         }
@@ -124,19 +129,30 @@ def parse_roles(pairs: Iterable[str]) -> dict[str, str]:
     return roles
 
 
-def _read_rows(data: bytes, sheet: str | None) -> tuple[Table, list[Row]]:
+def _read_rows(data: bytes, sheet: str | None, components: int | None) -> tuple[Table, list[Row]]:
+    if components is None and len(data) > MAX_CATALOG_BYTES:
+        raise CatalogError(
+            f"the file is larger than the limit of {MAX_CATALOG_BYTES // 2**20} MiB; one with "
+            f"embeddings to reduce may have {MAX_EMBEDDINGS_BYTES // 2**20}",
+            field="components",
+        )
     try:
-        table = read_table(data, max_bytes=MAX_CATALOG_BYTES, max_lines=_MAX_LINES, sheet=sheet)
+        table = read_table(data, max_bytes=MAX_EMBEDDINGS_BYTES, max_lines=_MAX_LINES, sheet=sheet)
     except MissingHeaderError as error:
         also = f". Also, it has {error.rows:,} {_TOO_MANY}" if error.rows > MAX_ARMS else ""
         raise CatalogError(f"{error}{also}", line=error.line) from None
+    if components:
+        join_numbered_columns(table, components)
     room = min(_MAX_ROWS, _MAX_FILE_CELLS // max(len(table.names), 1))
     rows = list(islice(table.rows, room + 1))
     if len(rows) > room:
         count = len(rows) + sum(1 for _ in table.rows)
         if count > MAX_ARMS:
             raise CatalogError(f"the file has {count:,} {_TOO_MANY}")
-        raise CatalogError(f"the file has more than {_MAX_FILE_CELLS:,} cells; remove some columns")
+        mend = "remove some columns, or reduce an embedding to its components"
+        raise CatalogError(
+            f"the file has more than {_MAX_FILE_CELLS:,} cells; {mend}", field="components"
+        )
     if not rows or not table.names:
         raise CatalogError("the file has no arms; an experiment needs at least two")
     return table, rows
@@ -175,7 +191,7 @@ def _reports(columns: list[Values]) -> list[Column]:
         distinct = list(dict.fromkeys(values.filled))
         examples, empty = list(map(shortened, distinct[:3])), values.texts.count("")
         role, reason = values.guess
-        shown = len(distinct), empty, examples, _numbers(values)
+        shown = len(distinct), empty, examples, _numbers(values), values.variance_kept
         reports.append(Column(values.label, values.key, role, reason, *shown))
     return reports
 

@@ -105,6 +105,7 @@ class Values:
         self.guess = UNDECIDED
         self.asked_for = False
         self.numbers: list[float | None] = []
+        self.variance_kept: float | None = None
 
     @cached_property
     def readings(self) -> list[Reading | None]:

@@ -1,19 +1,23 @@
 """linbai create"""
 
+import json
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import click
+from pydantic import TypeAdapter
 
 from backend.catalog import (
-    MAX_CATALOG_BYTES,
     Catalog,
     CatalogError,
     Column,
     parse_roles,
     read_catalog,
+    read_priors,
 )
+from backend.catalog.embeddings import MAX_EMBEDDINGS_BYTES
+from backend.catalog.outcomes import MAX_OUTCOMES_BYTES
 from backend.cli import remote
 from backend.cli.options import (
     catalog_options,
@@ -24,9 +28,18 @@ from backend.cli.options import (
     with_option,
 )
 from backend.cli.remote import plain
+from backend.experiments.factors import Factors, arms_of, parse_factor, parse_factors
 from linbai.client.types import Experiment
 
-_CATALOG_OPTIONS = ("id_column", "name_column", "features", "role", "decimal", "sheet")
+_CATALOG_OPTIONS = (
+    "id_column",
+    "name_column",
+    "features",
+    "role",
+    "decimal",
+    "sheet",
+    "components",
+)
 _REWARD_OPTIONS = (
     "type",
     "min",
@@ -42,7 +55,7 @@ _REWARD_OPTIONS = (
 
 
 @click.command()
-@click.argument("file", type=click.File("rb"))
+@click.argument("file", type=click.File("rb"), required=False)
 @click.option("--name", help="The experiment's name.  [default: the file's]")
 @click.option("--slug", help="Its name in URLs.  [default: made from the name]")
 @click.option(
@@ -117,14 +130,41 @@ _REWARD_OPTIONS = (
     help="What to serve with no winner.  [default: control; under earn, recommendation]",
 )
 @click.option("--seed", type=int, help="For a repeatable order of suggestions.")
+@click.option(
+    "--segments", metavar="KEY=VALUES", help="Find a winner for each, as in device=phone,desktop."
+)
+@click.option(
+    "--factor",
+    "factors",
+    multiple=True,
+    metavar="NAME=LEVELS",
+    help="In place of FILE, as in colour=red,blue; may be repeated. Every combination is an arm.",
+)
+@click.option(
+    "--priors",
+    type=click.File("rb"),
+    help="An earlier experiment's export, or other outcomes, to start from.",
+)
+@click.option(
+    "--prior-weight",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="REWARDS",
+    help="The most that one of those priors is worth.  [default: all its rewards]",
+)
 @catalog_options
+@click.option(
+    "--components",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Reduce an embedding to its N leading components.",
+)
 @click.option("--dry-run", is_flag=True, help="Only show how the file is read; needs no server.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @remote.server_options
 def create(
-    file: BinaryIO, dry_run: bool, as_json: bool, url: str, key: str | None, **options: Any
+    file: BinaryIO | None, dry_run: bool, as_json: bool, url: str, key: str | None, **options: Any
 ) -> None:
-    """Start an experiment from a catalog file.
+    """Start an experiment from a catalog file, or from factors.
 
     FILE is CSV, TSV, a workbook, JSON or XML, with a row for each arm; - is standard input.
     A JSON body for POST /experiments also gives its settings, and options overrule them.
@@ -134,20 +174,27 @@ def create(
       linbai create banners.csv
       linbai create films.xlsx --min 0 --max 10 --missing drop
       linbai create shop.csv --role zip=category --dry-run
+      linbai create --factor headline=A,B --factor image=x,y --segments device=phone,desktop
     """
-    data = file.read(MAX_CATALOG_BYTES + 1)
+    if (file is None) == (not options["factors"]):
+        raise click.UsageError("give either FILE or --factor")
+    data = file.read(MAX_EMBEDDINGS_BYTES + 1) if file else b""
     filename = str(getattr(file, "name", "<stdin>"))
-    catalog = _read(data, filename, *(options.pop(option) for option in _CATALOG_OPTIONS))
-    if settings := settings_in(data):
-        catalog = replace(catalog, warnings=[w for w in catalog.warnings if w.code != "other_keys"])
-    report = asdict(catalog)
-    if dry_run and as_json:
-        remote.print_json(report)
-        return
-    if not as_json:
-        _print_columns(catalog)
-    for line in remote.warning_lines(report["warnings"]):
-        remote.console(stderr=True).print(line)
+    settings, reading = settings_in(data), [options.pop(option) for option in _CATALOG_OPTIONS]
+    options |= _typed_settings(options["factors"], options["segments"])
+    options["priors"] = _read_priors(options["priors"], options.pop("prior_weight"))
+    arms = None
+    if factors := options["factors"] or settings.get("factors"):
+        if dry_run:
+            _print_combinations(factors, as_json)
+    else:
+        catalog = _read(data, filename, *reading)
+        if settings:
+            catalog = replace(
+                catalog, warnings=[w for w in catalog.warnings if w.code != "other_keys"]
+            )
+        _print_catalog(catalog, dry_run, as_json)
+        arms = catalog.arms
     if dry_run:
         return
 
@@ -157,11 +204,55 @@ def create(
     settings |= given
     name = settings.pop("name", "Experiment" if filename == "<stdin>" else Path(filename).stem)
     with remote.connected(url, key) as client:
-        experiment = client.create_experiment(name, catalog.arms, reward, **settings)
+        experiment = client.create_experiment(name, arms, reward, **settings)
     if as_json:
         remote.print_json(experiment)
     else:
         _print_started(experiment)
+
+
+def _typed_settings(factors: tuple[str, ...], segments: str | None) -> dict[str, Any]:
+    try:
+        typed: dict[str, Any] = {"factors": parse_factors(list(factors)) or None, "segments": None}
+        if segments:
+            typed["segments"] = dict(zip(("key", "values"), parse_factor(segments), strict=True))
+    except ValueError as error:
+        raise click.UsageError(plain(error)) from error
+    return typed
+
+
+def _read_priors(file: BinaryIO | None, weight: float | None) -> dict[str, Any] | None:
+    if file is None:
+        return None
+    try:
+        past = read_priors(file.read(MAX_OUTCOMES_BYTES + 1), weight=weight)
+    except CatalogError as error:
+        mend = " (see --prior-weight)" if error.field == "weight" else ""
+        raise remote.Failure(f"{getattr(file, 'name', '<stdin>')}: {error}{mend}") from error
+    for line in remote.warning_lines(asdict(past)["warnings"]):
+        remote.console(stderr=True).print(line)
+    return past.priors
+
+
+def _print_combinations(factors: object, as_json: bool) -> None:
+    arms = arms_of(TypeAdapter(Factors).validate_python(factors))
+    if as_json:
+        remote.print_json({"arms": arms})
+    else:
+        rows = [(arm["id"], arm["name"]) for arm in arms]
+        remote.console().print(remote.table(("Arm", "Name"), rows))
+
+
+def _print_catalog(catalog: Catalog, dry_run: bool, as_json: bool) -> None:
+    if dry_run and as_json:
+        remote.print_json(asdict(catalog))
+        return
+    if not as_json:
+        _print_columns(catalog)
+    for line in remote.warning_lines(
+        {"code": w.code, "detail": w.detail} for w in catalog.warnings
+    ):
+        remote.console(stderr=True).print(line)
 
 
 def _rate(text: str) -> tuple[str, float]:
@@ -192,6 +283,7 @@ def _read(
     roles: tuple[str, ...],
     decimal: Any,
     sheet: str | None,
+    components: int | None,
 ) -> Catalog:
     try:
         return read_catalog(
@@ -202,6 +294,7 @@ def _read(
             roles=parse_roles(roles),
             decimal=decimal,
             sheet=sheet,
+            components=components,
         )
     except CatalogError as error:
         raise remote.Failure(f"{filename}: {with_option(error)}") from error
@@ -237,5 +330,8 @@ def _print_started(experiment: Experiment) -> None:
         f"Ask for an arm:  POST /api/v1/experiments/{experiment['slug']}/suggestions\n"
         f"Follow it:       linbai status {experiment['slug']} --watch"
     )
+    if segments := experiment["segments"]:
+        context = {"context": {segments["key"]: segments["values"][0]}}
+        output.print(plain(f"Name the segment: {json.dumps(context, ensure_ascii=False)}"))
     for line in remote.warning_lines(experiment["warnings"]):
         remote.console(stderr=True).print(line)

@@ -9,6 +9,7 @@ from uuid import uuid4
 import click
 
 from backend.cli import remote
+from backend.cli.options import segment_option
 
 
 @click.command()
@@ -23,15 +24,18 @@ from backend.cli import remote
 @click.option(
     "--since", metavar="TIME", help="Only rows changed since, as in 2030-01-31T12:00:00Z."
 )
+@segment_option
 @remote.server_options
-def export(experiment: str, output: Path, since: str | None, url: str, key: str | None) -> None:
+def export(
+    experiment: str, output: Path, since: str | None, segment: str | None, url: str, key: str | None
+) -> None:
     """Download an experiment's suggestions and rewards as CSV.
 
     EXPERIMENT is an id or a slug. The columns are suggestion_id, phase, arm_id, user_id,
-    issued_at, status, value and rewarded_at; then events and metrics, where it has any.
+    issued_at, status, value and rewarded_at; then events, metrics and segment, where it has any.
     """
     with remote.connected(url, key) as client:
-        pieces = client.export(experiment, since=since)
+        pieces = client.export(experiment, since=since, segment=segment)
         if str(output) != "-":
             _save(pieces, output)
         elif sys.stdout.isatty():

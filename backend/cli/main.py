@@ -17,6 +17,7 @@ COMMANDS = (
     "create",
     "status",
     "report",
+    "effects",
     "reopen",
     "export",
     "simulate",

@@ -53,6 +53,8 @@ limit_options = _together(
     ),
 )
 
+segment_option = click.option("--segment", metavar="VALUE", help="Only this segment.")
+
 catalog_options = _together(
     click.option("--id-column", metavar="COLUMN", help="The column of arm ids."),
     click.option("--name-column", metavar="COLUMN", help="The column of arm names."),
@@ -76,7 +78,15 @@ catalog_options = _together(
 def with_option(error: CatalogError) -> str:
     """A catalog's refusal, and the option that can mend it."""
     flag = {"id": "id-column", "name": "name-column"}.get(error.field or "", error.field)
-    known = flag in ("id-column", "name-column", "features", "role", "decimal", "sheet")
+    known = flag in (
+        "id-column",
+        "name-column",
+        "features",
+        "role",
+        "decimal",
+        "sheet",
+        "components",
+    )
     return f"{error} (see --{flag})" if known else str(error)
 
 
@@ -86,6 +96,10 @@ def settings_in(data: bytes) -> dict[str, Any]:
         body = json.loads(data)
     except (ValueError, RecursionError):
         return {}
-    if isinstance(body, dict) and "arms" in body and isinstance(body.get("reward"), dict):
+    if (
+        isinstance(body, dict)
+        and body.keys() & {"arms", "factors"}
+        and isinstance(body.get("reward"), dict)
+    ):
         return {field: value for field, value in body.items() if field != "arms"}
     return {}

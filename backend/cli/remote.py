@@ -128,6 +128,11 @@ def verdict(experiment: Experiment) -> str:
             f"Waiting for its last rewards ({ending['pending']:,}), having reached its "
             f"{ending['reason']}. It closes by {clock_time(ending['until'])}."
         )
+    if parts := experiment["by_segment"]:
+        closed = sum(part["result"] is not None for part in parts)
+        return (
+            f"{experiment['status'].capitalize()}; {closed} of {len(parts)} segments have closed."
+        )
     status, name = experiment["status"].capitalize(), experiment["leader_name"]
     lead = f"{plain(name)} leads, which may change." if name else "No arm leads."
     return f"{status}, with no result yet. {lead}"

@@ -9,6 +9,7 @@ from rich.live import Live
 from rich.text import Text
 
 from backend.cli import remote
+from backend.cli.options import segment_option
 from backend.cli.remote import Exit, plain
 from backend.results.claim import HELD
 from backend.results.numbers import chance
@@ -39,6 +40,7 @@ _PATIENCE_SECONDS = 60
     help="Arms in the table; 0 for all.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON; with --watch, a line a change.")
+@segment_option
 @remote.server_options
 def status(
     experiment: str | None,
@@ -46,13 +48,14 @@ def status(
     interval: float,
     top: int,
     as_json: bool,
+    segment: str | None,
     url: str,
     key: str | None,
 ) -> None:
     """Show an experiment, or list them all.
 
     EXPERIMENT is an id or a slug. With --watch, the exit code is 0 if it closes with a certified
-    winner, and 5 if it closes with none.
+    winner, in every segment if it has any, and else 5.
     """
     if watch and experiment is None:
         raise click.UsageError("--watch needs an EXPERIMENT")
@@ -60,13 +63,16 @@ def status(
         if experiment is None:
             _list(client.experiments(), as_json)
         elif watch:
-            if not _watch(client, experiment, interval, top, as_json)["certified"]:
+            last = _watch(client, experiment, segment, interval, top, as_json)
+            if not all([part["winner"] for part in last["by_segment"]] or [last["winner"]]):
                 raise click.exceptions.Exit(int(Exit.UNCERTIFIED))
-        elif as_json:
-            remote.print_json({**client.experiment(experiment), "arms": client.arms(experiment)})
         else:
-            found = client.experiment(experiment)
-            remote.console().print(_report(found, client.arms(experiment), top))
+            found = client.experiment(experiment, segment=segment)
+            arms = client.arms(experiment, segment=segment)
+            if as_json:
+                remote.print_json({**found, "arms": arms})
+            else:
+                remote.console().print(_report(found, arms, top))
 
 
 def _list(experiments: list[Experiment], as_json: bool) -> None:
@@ -94,13 +100,15 @@ def _result(experiment: Experiment) -> str:
     return f"none yet; {experiment['leader']} leads" if experiment["leader"] else "none yet"
 
 
-def _watch(client: Client, name: str, interval: float, top: int, as_json: bool) -> Experiment:
+def _watch(
+    client: Client, name: str, segment: str | None, interval: float, top: int, as_json: bool
+) -> Experiment:
     output = remote.console()
     live = Live(console=output, auto_refresh=False, transient=True)
     if output.is_terminal and not as_json:
         live.start()
     try:
-        for experiment, arms in _changes(client, name, interval):
+        for experiment, arms in _changes(client, name, segment, interval):
             if as_json:
                 remote.print_json(experiment, one_line=True)
             elif experiment["status"] == "closed":
@@ -116,20 +124,22 @@ def _watch(client: Client, name: str, interval: float, top: int, as_json: bool) 
     return experiment
 
 
-def _changes(client: Client, name: str, interval: float) -> Iterator[tuple[Experiment, list[Arm]]]:
+def _changes(
+    client: Client, name: str, segment: str | None, interval: float
+) -> Iterator[tuple[Experiment, list[Arm]]]:
     """The experiment whenever it differs, ending with its close."""
-    last, heard_at = client.experiment(name), time.monotonic()
-    yield last, client.arms(last["id"])
+    last, heard_at = client.experiment(name, segment=segment), time.monotonic()
+    yield last, client.arms(last["id"], segment=segment)
     failing = False
     while last["status"] != "closed":
         time.sleep(interval)
         if not failing:
             heard_at = time.monotonic()
         try:
-            current = client.experiment(last["id"])
+            current = client.experiment(last["id"], segment=segment)
             # The forecast's times move with the clock alone.
             changed = {**current, "forecast": None} != {**last, "forecast": None}
-            arms = client.arms(last["id"]) if changed else []
+            arms = client.arms(last["id"], segment=segment) if changed else []
         except ClientError as error:
             refused = isinstance(error, ApiError) and error.status < 500 and error.status != 429
             if refused or time.monotonic() - heard_at > _PATIENCE_SECONDS:
@@ -144,6 +154,8 @@ def _changes(client: Client, name: str, interval: float) -> Iterator[tuple[Exper
 
 
 def _report(experiment: Experiment, arms: list[Arm], top: int) -> RenderableType:
+    if experiment["by_segment"]:
+        return _segments_report(experiment)
     counts = experiment["counts"]
     lines = [
         f"{_left(experiment)} arms left; phase {experiment['phase']}; "
@@ -181,12 +193,42 @@ def _report(experiment: Experiment, arms: list[Arm], top: int) -> RenderableType
             )
     sound = result and result["certified"] and not result["caveats"]
     return Group(
-        Text(plain(f"{experiment['name']} ({experiment['slug']})"), style="bold"),
+        _title(experiment),
         Text(remote.verdict(experiment), style="bold green" if sound else "bold"),
         *map(Text, lines),
         *remote.warning_lines(experiment["warnings"]),
         Text(),
         *_arms_table(experiment, arms, top),
+    )
+
+
+def _title(experiment: Experiment) -> Text:
+    segment = f": {experiment['segment']}" if experiment["segment"] else ""
+    return Text(plain(f"{experiment['name']} ({experiment['slug']}){segment}"), style="bold")
+
+
+def _segments_report(experiment: Experiment) -> RenderableType:
+    headers = ("Segment", "Status", "Arms left", "Rewards", "Serves", "Result")
+    rows = [
+        (
+            part["segment"],
+            part["status"],
+            f"{part['arms_active']:,}",
+            f"{part['counts']['rewarded']:,}",
+            "" if part["status"] == "running" else part["default_arm_id"],
+            said["summary"] if (said := part["result"] or part["recommendation"]) else "none yet",
+        )
+        for part in experiment["by_segment"]
+    ]
+    return Group(
+        _title(experiment),
+        *remote.warning_lines(experiment["warnings"]),
+        remote.table(headers, rows, right=headers[2:4], wrap=("Segment", "Serves", "Result")),
+        Text(
+            plain(
+                f"Other visitors see {experiment['default_arm_id']}. --segment shows one in full."
+            )
+        ),
     )
 
 

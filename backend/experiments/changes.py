@@ -61,8 +61,10 @@ def change_experiment(
 
 
 def _own_part(change: ExperimentChange, experiment: ExperimentRecord) -> ExperimentChange:
-    """A segment that has closed keeps its limits, which only reopening can change."""
-    fields = change.model_fields_set - (_LIMITS if experiment.result else set())
+    """A closed segment keeps its limits, and one with a winner goes on serving it."""
+    fields = set(change.model_fields_set)
+    if claim := experiment.result:
+        fields -= _LIMITS | ({"default_arm_id"} if claim.arm_ids else set())
     return ExperimentChange.model_construct(**{name: getattr(change, name) for name in fields})
 
 

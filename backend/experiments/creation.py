@@ -33,6 +33,7 @@ from backend.storage.segments import hidden_name
 from linbai.encoding import Encoded, encode
 from linbai.errors import InputError
 from linbai.metrics import Metric
+from linbai.priors import Priors
 from linbai.problem import METHOD_VERSION
 from linbai.situation import Situation
 
@@ -88,7 +89,8 @@ def _prepare(new: NewExperiment, now: float) -> _Prepared:
     settings = _settings(new, now)
     try:
         encoded = encode([arm.features for arm in new.arms])
-        algorithm = Method(settings, encoded.matrix).algorithm
+        priors = Priors.of([arm.prior.model_dump() if arm.prior else None for arm in new.arms])
+        algorithm = Method(settings, encoded.matrix, priors).algorithm
     except InputError as error:
         raise Invalid(str(error), error.field) from error
     if new.algorithm != "xy-adaptive":

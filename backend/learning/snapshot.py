@@ -1,5 +1,6 @@
 """What a step reads, in one consistent view."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ from backend.service import Service
 from backend.storage.arms import ArmCounts, read_arm_counts
 from backend.storage.methods import Method
 from backend.storage.records import ExperimentRecord, Progress
-from backend.storage.tables import checkpoints, phases
+from backend.storage.tables import checkpoints, experiments, phases
 
 # Between settlements, a plan and its figures stand until a count has grown by this share.
 _NEWS = 0.02
@@ -41,6 +42,7 @@ class Backlog:
     design: dict[str, Any]
     unsettled: Unsettled
     pace_since: tuple[float, int]
+    other_segments: Sequence[bytes]  # their states, from which a plan may borrow
 
 
 @dataclass(frozen=True)
@@ -87,4 +89,17 @@ def _backlog(connection: Connection, experiment: ExperimentRecord, now: float) -
         design=design,
         unsettled=read_unsettled(connection, experiment, now),
         pace_since=(pace.opened_at, pace.start) if pace else (experiment.created_at, 0),
+        other_segments=_other_segments(connection, experiment),
     )
+
+
+def _other_segments(connection: Connection, experiment: ExperimentRecord) -> Sequence[bytes]:
+    if (parent_id := experiment.settings.parent_id) is None:
+        return ()
+    others = (experiments.c.parent_id == parent_id, experiments.c.id != experiment.id)
+    states = (
+        select(checkpoints.c.state)
+        .join(experiments)
+        .where(*others, experiments.c.settled_phases > 0)
+    )
+    return connection.scalars(states.order_by(experiments.c.id)).all()

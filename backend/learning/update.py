@@ -1,6 +1,6 @@
 """What a step computes from its snapshot. No transaction is open meanwhile."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -48,5 +48,9 @@ def compute_update(snapshot: Snapshot) -> Update:
                 "restored": np.flatnonzero(~before & standing.active).tolist(),
             }
         )
-    checkpoint = checkpoint_of(algorithm, state, unsettled.situation(unsettled.complete), design)
+    situation = unsettled.situation(unsettled.complete)
+    if backlog.other_segments:
+        lent = list(map(algorithm.load, backlog.other_segments))
+        situation = replace(situation, borrowed=algorithm.borrow(lent))
+    checkpoint = checkpoint_of(algorithm, state, situation, design)
     return Update(moments, settlements, checkpoint)

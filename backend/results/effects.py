@@ -39,7 +39,7 @@ def _read(
     connection: Connection, experiment: ExperimentRecord, matrix: FloatArray | None
 ) -> Effects:
     progress, items, entangled = experiment.progress, [], 0
-    if matrix is not None and progress.rewarded:
+    if matrix is not None and progress.answered:
         field = read_field(connection, experiment)
         columns = features.read_columns(connection, field)
         found, entangled, _ = features.read_effects(
@@ -50,7 +50,9 @@ def _read(
     return Effects(
         items=items,
         entangled=entangled,
-        observations=experiment.settings.observations(progress.rewarded, progress.expired),
+        observations=experiment.settings.observations(
+            progress.answered, progress.issued - progress.answered
+        ),
         provisional=progress.issued > progress.resolved,
         segment=experiment.settings.segment,
         segments=[],

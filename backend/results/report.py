@@ -50,7 +50,7 @@ def get_report(service: Service, reference: str | int) -> Report:
     starts = [part.started_at for part in parts if part.started_at]
     return report.model_copy(
         update={
-            "summary": report.summary if report.result else summary,
+            "summary": summary,
             "caveats": [_EACH_ALONE],
             "started_at": min(starts, default=None),
             "segments": parts,

@@ -13,6 +13,7 @@ from backend.storage.bulk import AnyRow
 from backend.storage.records import ExperimentRecord
 from backend.storage.tables import arms
 from linbai.arrays import FloatArray, IntArray
+from linbai.priors import Priors
 
 Key = TypeVar("Key")
 
@@ -66,6 +67,19 @@ def name_with_id(row: AnyRow) -> str:
 def prior_columns(prior: Prior | None) -> dict[str, float | None]:
     mean, weight = (prior.mean, prior.weight) if prior else (None, None)
     return {"prior_mean": mean, "prior_weight": weight}
+
+
+def read_priors(connection: Connection, experiment: ExperimentRecord) -> Priors | None:
+    own = (arms.c.experiment_id == experiment.id, arms.c.prior_weight > 0)
+    query = select(arms.c.position, arms.c.prior_mean, arms.c.prior_weight).where(*own)
+    given = {
+        arm: {"mean": mean, "weight": weight} for arm, mean, weight in connection.execute(query)
+    }
+    return (
+        Priors.of([given.get(arm) for arm in range(experiment.settings.arms_total)])
+        if given
+        else None
+    )
 
 
 def read_statuses(connection: Connection, experiment_id: int) -> list[str]:

@@ -7,12 +7,14 @@ from typing import Any
 from cachetools import LRUCache
 from sqlalchemy import Connection, select
 
+from backend.storage.arms import read_priors
 from backend.storage.arrays import unpack
 from backend.storage.records import ExperimentRecord, ExperimentSettings
 from backend.storage.tables import features
 from linbai.algorithm import Algorithm
 from linbai.algorithms import build
 from linbai.arrays import FloatArray
+from linbai.priors import Priors
 from linbai.problem import Problem
 
 _CACHE_BYTES = 128 * 2**20
@@ -20,9 +22,12 @@ _ENTRY_BYTES = 2**17  # counted for every entry, which bounds the number of smal
 
 
 class Method:
-    def __init__(self, settings: ExperimentSettings, matrix: FloatArray | None) -> None:
+    def __init__(
+        self, settings: ExperimentSettings, matrix: FloatArray | None, priors: Priors | None = None
+    ) -> None:
         self._settings = settings
         self.matrix = matrix
+        self.priors = priors
 
     @cached_property
     def algorithm(self) -> Algorithm[Any]:
@@ -31,6 +36,7 @@ class Method:
             Problem(
                 arm_count=settings.arms_total,
                 features=self.matrix,
+                priors=self.priors,
                 reward=settings.reward,
                 delta=settings.delta,
                 epsilon=settings.epsilon,
@@ -64,7 +70,9 @@ class MethodCache:
                 select(features.c.matrix).where(features.c.experiment_id == experiment.id)
             )
             method = Method(
-                experiment.settings, None if packed is None else unpack(packed)["matrix"]
+                experiment.settings,
+                None if packed is None else unpack(packed)["matrix"],
+                read_priors(connection, experiment),
             )
             with self._lock:
                 self._methods[experiment.public_id] = method

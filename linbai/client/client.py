@@ -268,9 +268,10 @@ class Client:
         roles: Mapping[str, str] | None = None,
         decimal: Literal[".", ","] | None = None,
         sheet: str | None = None,
+        components: int | None = None,
     ) -> types.Catalog:
         """A file's arms, ready for `create_experiment`, and what each of its columns became."""
-        query = _given(id=id, name=name, decimal=decimal, sheet=sheet)
+        query = _given(id=id, name=name, decimal=decimal, sheet=sheet, components=components)
         query["role"] = [f"{column}={role}" for column, role in (roles or {}).items()]
         if features is not None:
             query["features"] = list(features) or ""

@@ -224,3 +224,63 @@ def test_a_failed_export_leaves_the_earlier_file(linbai, server, relay, tmp_path
     linbai("export", server.api.create(), "-o", earlier, "--url", relay.url, code=3)
     linbai("export", "no-such-slug", "-o", earlier, code=1)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_factors_segments_and_priors_go_from_one_experiment_to_the_next(linbai, server, tmp_path):
+    page = ["--factor", "headline=A,B", "--factor", "image=x,y"]
+    assert "B|x headline: B, image: x" in rows_of(linbai("create", *page, "--dry-run").stdout)
+    linbai(
+        "create",
+        *page,
+        "--segments",
+        "device=phone,desktop",
+        "--slug",
+        "page",
+        "--max",
+        9,
+        "--min",
+        0,
+        "--missing",
+        "drop",
+    )
+    for device, best in (("phone", "A|x"), ("desktop", "B|y")):
+        while not server.api.ok("GET", f"/experiments/page?segment={device}")["winner"]:
+            batch = server.api.act(
+                "page", "suggestions/batch", count=50, context={"device": device}
+            )
+            server.api.reward_many(
+                batch["suggestions"], lambda arm, best=best: 1 + 7 * (arm == best), wait=True
+            )
+    shown = rows_of(linbai("status", "page", "--watch").stdout)
+    assert any(row.startswith("desktop closed 1") and "B|y" in row for row in shown)
+    assert "Winner: headline: A, image: x" in linbai("status", "page", "--segment", "phone").stdout
+    assert "Experiment: desktop" in linbai("report", "page").stdout
+    effects = rows_of(linbai("effects", "page", "--segment", "phone").stdout)
+    assert any(row.startswith("headline A +") for row in effects)
+
+    linbai("export", "page", "--segment", "phone", "-o", tmp_path / "old.csv")
+    linbai(
+        "create",
+        *page,
+        "--priors",
+        tmp_path / "old.csv",
+        "--prior-weight",
+        2,
+        "--slug",
+        "next",
+        "--min",
+        0,
+        "--max",
+        9,
+        "--missing",
+        "drop",
+    )
+    assert server.api.arms("next")["A|x"]["prior"] == {"mean": 8, "weight": 2}
+    assert "either FILE or --factor" in linbai("create", code=2).stderr
+
+
+def test_create_reduces_an_embedding_and_says_what_it_keeps(linbai, server):
+    text = "id,embedding\na,1 0 0 .5\nb,2 1 0 .5\nc,3 0 1 .5\nd,9 1 1 .5\n"
+    result = linbai("create", "-", "--components", 1, "--slug", "reduced", input=text)
+    assert "from 4 numbers to 1, which keep 97.1% of" in result.stderr
+    assert server.api.experiment("reduced")["dimension"] == 2

@@ -76,6 +76,8 @@ def test_each_segment_closes_by_itself_and_serves_its_own_winner(api):
     assert sum(state["b"]) == pytest.approx(sum(float(row["value"]) for row in rows))
     assert state["active_arms"] == ["a", "c"]
 
+    with api.service.database.read() as connection:
+        assert any("borrowed" in plan for plan in connection.scalars(select(tables.phases.c.plan)))
     checked = verify(api.service, slug)
     assert (checked.differences, checked.suggestions) == ([], issued)
     with api.service.database.write() as connection:
@@ -157,6 +159,8 @@ def test_steering_reaches_every_segment_or_only_the_one_named(api):
     assert (each(reopened, "status"), reopened["result"]) == (["closed", "running"], None)
     assert reopened["max_suggestions"] == 500
 
+    chosen = api.ok("PATCH", f"/experiments/{slug}", {"default_arm_id": "b"})
+    assert (chosen["default_arm_id"], each(chosen, "default_arm_id")) == ("b", ["a", "b"])
     api.ok("PATCH", f"/experiments/{slug}?segment=phone", {"default_arm_id": "c"})
     assert suggest(api, slug, "phone")["arm"]["id"] == "c"
     assert api.patch(f"/experiments/{slug}?segment=phone", json={"name": "x"}).status_code == 422

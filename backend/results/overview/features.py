@@ -85,10 +85,8 @@ def read_effects(
     every_level: bool = False,
 ) -> tuple[list[Effect], int, bool]:
     """The first three parts of `Features`. With `every_level`, a pair of levels has two effects."""
-    # Where silence is a 0, leaving out what is pending would leave only the successes.
-    so_far = field.observations if field.experiment.settings.unrewarded is None else field.served
-    seen = so_far > 0
-    counts = so_far[seen]
+    seen = field.observations > 0
+    counts = field.observations[seen]
     means = field.totals[seen] / counts
     noise = _noise(connection, field, counts, means) if field.experiment.factors else None
     if columns[0].kind == "intercept":

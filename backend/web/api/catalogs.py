@@ -23,6 +23,7 @@ from backend.schemas.terms import Prior
 from backend.web.api.access import ADMIN
 from backend.web.api.blueprint import Routes
 from backend.web.api.parsing import read_body
+from linbai.limits import MAX_FEATURES
 
 blueprint = Routes("catalogs")
 
@@ -38,6 +39,12 @@ class CatalogQuery(Input):
     )
     decimal: Literal[".", ","] | None = Field(default=None, description="The decimal mark")
     sheet: str | None = Field(default=None, description="The sheet of a workbook")
+    components: int | None = Field(
+        default=None,
+        ge=1,
+        le=MAX_FEATURES,
+        description="Reduce each vector to this many principal components",
+    )
 
     @field_validator("features", "role", mode="before")
     @classmethod
@@ -64,6 +71,7 @@ def parse_catalog(query: CatalogQuery) -> ParsedCatalog:
             roles=parse_roles(query.role),
             decimal=query.decimal,
             sheet=query.sheet,
+            components=query.components,
         )
     except CatalogError as error:
         raise _refusal(error) from error
