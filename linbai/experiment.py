@@ -98,7 +98,7 @@ class Experiment:
         self._seed = whole(seed, "seed")
         self._open: deque[ServedPhase] = deque()
         self._upcoming: deque[int] = deque()
-        self._phases = self._issued = self._samples = 0
+        self._phases = self._issued = self._samples = self._late_slates = 0
         self._lenders: list[Experiment] = []
         self._ranked: tuple[Any, int, list[int]] | None = None
         self.budget = budget
@@ -214,7 +214,8 @@ class Experiment:
         if not self._ranked or self._ranked[0] is not self._state or self._ranked[1] != self.phase:
             ranking = self._algorithm.ranking(self._state, self._situation())
             self._ranked = self._state, self.phase, ranking.tolist()
-        rng = Random(f"{self._seed} {self._issued}")
+        self._late_slates = self._late_slates + 1 if current is None else 0
+        rng = Random(f"{self._seed} {self._issued} {self._late_slates}")
         places = compose(slots, count, self._ranked[2], exclude, rng)
         if current is not None:
             current.pending[[place.arm for place in places if place.counted]] += 1

@@ -145,7 +145,8 @@ class Problem:
             self.require_live("a minimum duration", "min_duration_seconds")
 
     def _check_top(self) -> None:
-        if not 1 <= self.top <= (most := min(self.arm_count - 1, MAX_TOP)):
+        most = min(self.arm_count - 1, MAX_TOP)
+        if not 1 <= self.top <= most:
             raise InputError(
                 f"top must be from 1 to {most} with {self.arm_count} arms: {self.top}", field="top"
             )

@@ -12,7 +12,7 @@ from linbai.priors import Priors
 
 # In standard errors: when a prior's level, or one arm's prior, is clearly off.
 _CLEAR = 2.0
-_ROUNDS = 5
+_ROUNDS = 10
 
 
 def informed(
@@ -35,11 +35,11 @@ def pooled(histories: Sequence[History]) -> Priors | None:
         return None
     count = np.array([history.count for history in heard])
     means = np.array([history.mean for history in heard])
-    weight, levels = count.sum(axis=0), np.zeros((len(heard), 1))
+    weight, mean = count.sum(axis=0), np.zeros(count.shape[1])
     for _ in range(_ROUNDS):
-        mean = (count * (means - levels)).sum(axis=0) / np.maximum(weight, 1)
         levels = (np.vecdot(count, means - mean) / count.sum(axis=1))[:, None]
-    return Priors(mean, weight)
+        mean = (count * (means - levels)).sum(axis=0) / np.maximum(weight, 1)
+    return Priors(mean + (count * means).sum() / weight.sum(), weight)
 
 
 def _discounted(setting: Setting, history: History, noise: Noise, priors: Priors) -> Priors:

@@ -91,9 +91,7 @@ def add_arms(setting: Setting, state: LiveState) -> LiveState:
         stock=replace(grown(state.stock), changed=True),
         shortlist=replace(grown(shortlist), members=shortlist.members),
     )
-    if state.concluded:
-        return replace(state, linear_in_use=state.linear_in_use and setting.model != "direct")
-    return _decided(setting, _without_audit(setting, state))
+    return state if state.concluded else _decided(setting, _without_audit(setting, state))
 
 
 def reopen(setting: Setting, state: LiveState, next_phase: int) -> LiveState:

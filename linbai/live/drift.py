@@ -15,9 +15,12 @@ _FEWEST_CLICKS = 6
 
 
 def baseline_shift(
-    setting: Setting, history: History, earlier: Estimates, observed: Observed
+    setting: Setting, history: History, earlier: Estimates, observed: Observed, swayed: bool
 ) -> float:
-    """How far this phase's rewards lie from what earlier ones predict; 0 unless that is clear."""
+    """How far this phase's rewards lie from what earlier ones predict; 0 unless that is clear.
+
+    Estimates that a prior has `swayed` are not used, since a shift moves what people read.
+    """
     fewest = _FEWEST_CLICKS * earlier.noise.rewards_per_click(setting)
     arms = np.flatnonzero((history.count > fewest) & (observed.count > 0))
     if not len(arms) or observed.count[arms].sum() < fewest:
@@ -27,7 +30,7 @@ def baseline_shift(
     before, now = history.count[arms], observed.count[arms]
     pooled = (history.mean[arms] * before + observed.total[arms]) / (before + now)
     variance = earlier.noise.variance(setting, pooled)
-    if setting.model == "linear":
+    if setting.model == "linear" or swayed:
         expected, doubt = history.mean[arms], variance / before
     else:
         expected, doubt = earlier.shrunk[arms], earlier.shrunk_variance[arms]

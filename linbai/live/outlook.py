@@ -34,4 +34,7 @@ def outlook(setting: Setting, state: LiveState, ahead: LiveState, situation: Sit
         sigma=math.sqrt(ahead.estimates.noise.priced(setting, ahead.means)[ahead.leader]),
         delta=math.exp(-state.log_threshold(setting)),
     )
-    return Outlook(visitors, float(np.mean(remaining <= rewards)), epsilon)
+    # The formula is fitted to the search for one arm.
+    return Outlook(
+        visitors, float(np.mean(remaining <= rewards)), None if setting.top > 1 else epsilon
+    )

@@ -63,7 +63,8 @@ def advance(
     if phase.number >= state.first_betting_phase and not (first or state.concluded):
         maturity = float(mature.count.sum() / observed.count.sum())
         state = _place_bets(setting, state, phase, observed, maturity, margin)
-    shift = baseline_shift(setting, state.history, state.estimates, mature)
+    swayed = bool(setting.problem.priors or phase.borrowed)
+    shift = baseline_shift(setting, state.history, state.estimates, mature, swayed)
     history = state.history.shifted(shift).including(phase, mature)
     estimates = state.estimates.updated(setting, history, first, phase.borrowed)
     if state.concluded:

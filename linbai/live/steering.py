@@ -58,8 +58,10 @@ def _proving(setting: Setting, ahead: LiveState, budget: int | None) -> Design:
     # Nothing more seems needed, so earn. The arms with the least evidence insure against a miss.
     evidence = np.where(ahead.withdrawn, np.inf, ahead.log_evidence(with_credit=True))
     evidence[ahead.leaders] = np.inf
+    waiting = Design(ahead.leaders, np.ones(len(ahead.leaders)), _FEWEST_SLOTS, _GROWTH)
+    if evidence.min() == np.inf:
+        return waiting
     weights = np.exp((evidence.min() - evidence) / 2)
-    waiting = Design(ahead.leaders, np.ones(setting.top), _FEWEST_SLOTS, _GROWTH)
     return _mixed(setting, waiting, weights / weights.sum(), _HEDGE)
 
 

@@ -286,3 +286,13 @@ def test_a_base_rate_and_daily_visitors_give_the_epsilon_that_a_simulation_confi
     assert tied["unfinished"] <= 2
     assert tied["resolvable"][0]["epsilon"] == week["epsilon"]
     assert "too few visitors" in invoke("--base-rate 0.1 --budget 3").stdout
+
+
+def test_top_finds_the_best_few_and_refuses_too_many():
+    found = report("--means 0.1,0.6,0.2,0.7 --top 2 --runs 3 --visitors-per-day 100")
+    assert found["winners"] == {"2": 3, "4": 3}
+    assert [arm["id"] for arm in found["best_arms"]] == ["4", "2"]
+    assert (found["runner_up"]["id"], found["errors"], found["resolvable"]) == ("3", 0, [])
+    text = invoke("--means 0.1,0.6,0.2,0.7 --top 2 --runs 1").output
+    assert "The best 2 are arm 4 (0.7), arm 2 (0.6), then arm 3 (0.2)." in text
+    assert "top must be from 1 to 1" in invoke("--means 0.1,0.6 --top 2").output

@@ -60,6 +60,7 @@ _VISITORS = click.IntRange(0, 10**12)
     type=click.Choice(["prove", "earn"]),
     help="Certify a winner soonest, or lose the least reward meanwhile.  [default: prove]",
 )
+@click.option("--top", type=int, metavar="N", help="How many arms to find.  [default: 1]")
 @click.option(
     "--control-share", type=float, metavar="SHARE", help="The least traffic for the control."
 )

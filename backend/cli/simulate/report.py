@@ -24,7 +24,7 @@ def build(
 ) -> Json:
     problem, means = scenario.problem, scenario.environment.means
     (algorithm, summary), even = results[0], results[1][1] if len(results) > 1 else None
-    second, best = np.argsort(-means, kind="stable")[1::-1].tolist()
+    *best, second = np.argsort(-means, kind="stable")[: problem.top + 1].tolist()
     saving = None
     if even and not summary.capped:
         share = 1 - summary.visitors.mean / even.visitors.mean
@@ -40,6 +40,7 @@ def build(
         "delta": problem.delta,
         "epsilon": problem.epsilon,
         "goal": problem.goal,
+        "top": problem.top,
         "control_share": problem.control_share,
         "min_duration": scenario.min_duration,
         "budget": scenario.budget,
@@ -50,7 +51,8 @@ def build(
         "max_suggestions": scenario.max_suggestions,
         "runs": len(summary.runs),
         "seed": seed,
-        "best": _arm(scenario, best),
+        "best": _arm(scenario, best[0]),
+        "best_arms": [_arm(scenario, arm) for arm in best],
         "runner_up": _arm(scenario, second),
         **_figures(scenario, summary, visitors_per_day),
         "even_split": even and _figures(scenario, even, visitors_per_day),
@@ -88,7 +90,9 @@ def _figures(scenario: Scenario, summary: Summary, visitors_per_day: float | Non
         "closed_reasons": dict(summary.closed_reasons),
         "closed_as_linear": sum(run.model_in_use == "linear" for run in winners),
         "winners": dict(
-            Counter(scenario.arms[run.winner or 0]["id"] for run in winners).most_common()
+            Counter(
+                scenario.arms[arm]["id"] for run in winners for arm in run.winners
+            ).most_common()
         ),
     }
 
@@ -104,10 +108,11 @@ def _warnings(
     if runs < asked:
         yield Notice("interrupted", f"Interrupted after {runs:,} of {asked:,} runs.")
     if summary.capped:
-        second, best = np.sort(scenario.environment.means)[-2:]
+        second, best = np.sort(scenario.environment.means)[-problem.top - 1 :][:2]
         tied = math.isclose(best, second, rel_tol=1e-12) and not problem.epsilon
+        pair = "The top two arms" if problem.top == 1 else "The arms at the cut"
         advice = (
-            "The top two arms tie, so only a tolerance (--epsilon) can end it."
+            f"{pair} tie, so only a tolerance (--epsilon) can end it."
             if tied
             else "Earning proves slowly: for a certified winner, use --goal prove."
             if problem.goal == "earn"
@@ -163,7 +168,9 @@ def _setup(report: Json) -> Iterator[str]:
     source = "past outcomes" if report["source"] == "outcomes" else "guessed means"
     features = "no features" if rank is None else f"features of rank {rank}"
     yield f"{report['arms']:,} arms with {features}. Rewards are {kind}, drawn from {source}."
-    yield f"The best is {named(report['best'])}, then {named(report['runner_up'])}."
+    best = "is" if report["top"] == 1 else f"{report['top']} are"
+    names = ", ".join(map(named, report["best_arms"]))
+    yield f"The best {best} {names}, then {named(report['runner_up'])}."
     yield (
         f"{report['runs']:,} runs with goal {report['goal']}, model {report['model']}, "
         f"delta {report['delta']:g} and epsilon {report['epsilon']:g}."

@@ -37,13 +37,13 @@ def from_base_rate(options: dict[str, Any], per_day: float | None) -> Json:
 
 
 def of_scenario(scenario: Scenario, per_day: float | None) -> list[Json]:
-    """For rewards as noisy as the best arm's. Empty with no budget and no daily traffic."""
+    """For rewards as noisy as the best arm's. Empty with no traffic given, or with `top`."""
     problem, environment = scenario.problem, scenario.environment
     counts = 10**7 * (np.arange(problem.arm_count) == environment.means.argmax())
     tally = environment.draw(counts, np.random.default_rng(0))
     between = np.square(tally.total / tally.count - environment.means.max())
     sigma = math.sqrt((tally.scatter.sum() + tally.count @ between) / counts.sum())
-    if not sigma or (scenario.budget is None and per_day is None):
+    if not sigma or problem.top > 1 or (scenario.budget is None and per_day is None):
         return []
     answering = 1 - float(np.max(scenario.traffic.missing))
     clicks = isinstance(problem.reward, Binary)

@@ -25,6 +25,7 @@ from backend.catalog import (
 from backend.catalog.outcomes import MAX_OUTCOMES_BYTES
 from backend.cli.options import settings_in, with_option
 from backend.cli.simulate.truth import environment_of, guesses, parse_means
+from linbai.priors import Priors
 from linbai.problem import Problem
 from linbai.rewards import Gaussian, RewardModel
 from linbai.simulation import Environment, Traffic
@@ -39,6 +40,7 @@ _PROBLEM = {
     "model": _TEXT,
     "goal": _TEXT,
     "control_share": _NUMBER,
+    "top": (int,),
 }
 _EXPERIMENT = {
     **_PROBLEM,
@@ -128,6 +130,7 @@ def read(options: dict[str, Any], per_day: float | None) -> Scenario:
         control=None if control is None else ids.index(str(control)),
         missing=_missing(options, settings, window, environment.reward),
         has_min_duration=minimum > 0,
+        priors=Priors.of([arm.get("prior") for arm in arms]),
         **{name: settings[name] for name in _PROBLEM if name in settings},
     )
     if "alpha" in settings and problem.algorithm != "xy-adaptive-2014":
