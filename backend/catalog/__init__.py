@@ -1,6 +1,7 @@
 """Files to arms and outcomes."""
 
 from backend.catalog.errors import CatalogError, Notice
+from backend.catalog.known import Known
 from backend.catalog.outcomes import Outcomes, read_outcomes
 from backend.catalog.priors import read_priors
 from backend.catalog.reader import (
@@ -25,6 +26,7 @@ __all__ = [
     "ColumnsError",
     "Encoded",
     "EncodedColumn",
+    "Known",
     "Notice",
     "Number",
     "Outcomes",

@@ -7,9 +7,11 @@ from typing import Any
 
 from backend.catalog.advice import advise
 from backend.catalog.arms import to_features, to_ids, to_names, to_payloads
+from backend.catalog.availability import to_availability
 from backend.catalog.embeddings import MAX_EMBEDDINGS_BYTES, join_numbered_columns
 from backend.catalog.errors import CatalogError, Notice, quoted, shortened
 from backend.catalog.files import read_table
+from backend.catalog.known import Known, keep_roles
 from backend.catalog.layout import MissingHeaderError
 from backend.catalog.notation import DecimalMark
 from backend.catalog.priors import mark_prior_columns, to_priors
@@ -85,15 +87,20 @@ def read_catalog(
     decimal: DecimalMark | None = None,
     sheet: str | None = None,
     components: int | None = None,
+    known: Known | None = None,
 ) -> Catalog:
     """Read CSV, TSV, a workbook, JSON, JSON Lines or XML, or raise `CatalogError`.
 
     `id` and `name` pick those columns, `features` lists the only columns that are features, and
     `roles` sets the role of any column. What they leave open is guessed. `components` reduces each
-    longer vector to that many principal components.
+    longer vector to that many principal components. A newer file is read by what is `known` of
+    its experiment.
     """
+    if known and components:
+        problem = "components depend on the whole file, so these would not match the experiment's"
+        raise CatalogError(problem, field="components")
     table, rows = _read_rows(data, sheet, components)
-    picks: dict[Role, str | None] = {"name": name, "id": id}
+    picks: dict[Role, str | None] = {"name": name, "id": id, "availability": None}
     columns = _columns(table, without_totals(table, rows), roles or {}, picks)
     if products := merge_variants(columns, decimal):
         columns = _columns(table, products, roles or {}, picks)
@@ -101,6 +108,8 @@ def read_catalog(
     mark_prior_columns(columns)
     guess_roles(columns, None if features is None else table.find_all(features, option="features"))
     try:
+        if known:
+            keep_roles(columns, known)
         parts: dict[str, list[Any]] = {
             "id": to_ids(columns),
             "name": next(map(to_names, having(columns, "name")), [""] * count),
@@ -108,7 +117,10 @@ def read_catalog(
             "payload": to_payloads(having(columns, "payload"), count),
             "prior": to_priors(columns, count, decimal),
         }
-        advise(table, parts["id"], encode(parts["features"]).matrix)
+        for values in having(columns, "availability"):
+            parts["available"] = to_availability(values)
+        if not known:
+            advise(table, parts["id"], encode(parts["features"]).matrix)
     except CatalogError as error:
         raise ColumnsError(error, _reports(columns)) from None
     arms = [

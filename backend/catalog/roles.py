@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 from backend.catalog import vocabulary
+from backend.catalog.availability import availability_column
 from backend.catalog.errors import quoted
 from backend.catalog.labels import folded, truth_of
 from backend.catalog.lists import (
@@ -52,10 +53,12 @@ def guess_roles(columns: list[Values], features: set[int] | None) -> None:
     declared = columns[0].table.declared
     for column in features or ():
         columns[column].asked_for = True
+    if stock := availability_column(columns):
+        stock.guess = stock.guess if stock.asked_for else Guess("availability", "by its name")
     for column, given in declared.items():
         if given.role == "id" and not columns[column].asked_for and not having(columns, "id"):
             columns[column].guess = given
-    free = [values for values in columns if not values.asked_for and values.column not in declared]
+    free = [v for v in columns if not (v.asked_for or v is stock) and v.column not in declared]
     if not having(columns, "id") and (found := _guess_id(free)):
         found.guess = Guess("id", "by its name")
         free.remove(found)

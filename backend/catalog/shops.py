@@ -6,6 +6,7 @@ from contextlib import suppress
 from itertools import accumulate
 from typing import NamedTuple
 
+from backend.catalog.availability import availability_column, read_availability
 from backend.catalog.errors import quoted
 from backend.catalog.labels import folded
 from backend.catalog.notation import DecimalMark
@@ -42,7 +43,7 @@ def merge_variants(columns: list[Values], decimal: DecimalMark | None) -> list[R
 
     prices = [values for values in columns if is_price_name(values.label)]
     marks = {values: proven_mark([values]) or decimal or "." for values in prices}
-    merged, priced = [], 0
+    merged, priced, stock = [], 0, availability_column(columns)
     for group in groups.values():
         head = next((row for row in group if products.parents and products.parents[row]), group[0])
         cells = list(rows[head].cells)
@@ -53,6 +54,9 @@ def merge_variants(columns: list[Values], decimal: DecimalMark | None) -> list[R
                 with suppress(ValueError):  # No variant has this price.
                     cells[values.column] = values.cells[min(a for a in amounts if a[0])[1]]
             priced += cells != rows[head].cells
+        if stock:  # A product is on offer if any of its variants is.
+            said = {read_availability(stock.texts[row]): row for row in group}
+            cells[stock.column] = stock.cells[said.get(True, said.get(False, head))]
         if products.id and not products.id.texts[head]:
             cells[products.id.column] = products.keys[head]
         merged.append(Row(rows[head].line, cells))

@@ -10,6 +10,7 @@ Role = Literal[
     "category",
     "tags",
     "vector",
+    "availability",
     "payload",
     "ignored",
     "prior_mean",

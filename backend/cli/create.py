@@ -106,6 +106,7 @@ _REWARD_OPTIONS = (
     type=click.Choice(["xy-adaptive", "xy-adaptive-2014", "xy-static", "g-optimal", "even"]),
     help="[default: xy-adaptive]",
 )
+@click.option("--top", type=int, metavar="COUNT", help="How many arms to find.  [default: 1]")
 @click.option("--sticky/--no-sticky", default=None, help="A user keeps one arm.  [default: sticky]")
 @limit_options
 @click.option(

@@ -15,6 +15,7 @@ COMMANDS = (
     "worker",
     "migrate",
     "create",
+    "sync",
     "status",
     "report",
     "effects",

@@ -122,7 +122,8 @@ def print_json(value: object, *, one_line: bool = False) -> None:
 def verdict(experiment: Experiment) -> str:
     """Where an experiment stands, in words that claim no more than was shown."""
     if result := experiment["result"]:
-        return ("Winner: " if result["certified"] else "") + plain(result["summary"])
+        title = "Winners: " if len(result["arm_ids"]) > 1 else "Winner: "
+        return (title if result["certified"] else "") + plain(result["summary"])
     if ending := experiment["ending"]:
         return (
             f"Waiting for its last rewards ({ending['pending']:,}), having reached its "

@@ -15,6 +15,7 @@ from backend.experiments.checkpoints import require_new_plan
 from backend.experiments.creation import require_free_slug
 from backend.experiments.events import record_event
 from backend.experiments.lifecycle import choose_arm, require_open
+from backend.experiments.offer import change_offer
 from backend.experiments.schemas import ArmChange, ExperimentChange, Limits
 from backend.experiments.segments import steering
 from backend.experiments.staleness import STATE, require_unchanged, subjects_of
@@ -26,7 +27,7 @@ from backend.service import Service
 from backend.storage import bulk
 from backend.storage.arms import arm_ids
 from backend.storage.bulk import AnyRow
-from backend.storage.experiments import decide
+from backend.storage.experiments import decide, find
 from backend.storage.records import ExperimentRecord, ExperimentSettings
 from backend.storage.segments import hidden_name, shown_name
 from backend.storage.tables import arms
@@ -43,6 +44,8 @@ def change_experiment(
     for name in ("name", "slug", "serve_after"):
         if name in sent and sent[name] is None:
             raise Invalid("must not be null", name)
+    if any("available" in arm.model_fields_set for arm in change.arms):
+        service.methods.prepare(service.database, reference)
     try:
         with steering(service, reference) as (connection, rows):
             experiment, now = rows[0], service.clock()
@@ -53,6 +56,10 @@ def change_experiment(
             change_locked(connection, experiment, change, now, seen)
             for row in rows[1:]:
                 change_locked(connection, row, _own_part(change, row), now, seen)
+            if available := _availability(connection, experiment, change.arms):
+                algorithm = service.methods.get(connection, experiment).algorithm
+                for row in rows:
+                    change_offer(connection, find(connection, row.id), algorithm, available, now)
     except IntegrityError as error:
         raise Conflict(f"another experiment already has {change.slug!r}", "slug") from error
     for row in rows:
@@ -73,7 +80,7 @@ def change_locked(
     experiment: ExperimentRecord,
     change: ExperimentChange,
     now: float,
-    seen: int | None,
+    seen: int | None = None,
 ) -> None:
     settings, decisions = (
         replace(experiment.settings, **change.sent_settings()),
@@ -122,7 +129,7 @@ def change_locked(
 
 def settings_changes(settings: ExperimentSettings, change: Limits) -> tuple[Values, Values]:
     """The settings that differ, before and after, as an event states them."""
-    before, after = _differences(
+    before, after = differences(
         vars(settings) | {"slug": shown_name(settings.slug)}, change.sent_settings()
     )
     for values in (before, after):
@@ -139,6 +146,24 @@ def _bears_on_result(experiment: ExperimentRecord, arm: AnyRow) -> bool:
     )
 
 
+def _availability(
+    connection: Connection, experiment: ExperimentRecord, changes: list[ArmChange]
+) -> dict[int, bool]:
+    """By position, where it changes."""
+    wanted = {arm.id: arm.available for arm in changes if "available" in arm.model_fields_set}
+    columns, keys = (
+        ("arm_id", "position", "status", "available"),
+        [(experiment.id, one) for one in wanted],
+    )
+    changed = {}
+    for row in bulk.fetch(connection, arms, columns, ("experiment_id", "arm_id"), keys):
+        if row.status == "withdrawn" and wanted[row.arm_id]:
+            raise Conflict(f"{row.arm_id!r} is withdrawn, and cannot return", "arms")
+        if row.status != "withdrawn" and wanted[row.arm_id] != row.available:
+            changed[row.position] = wanted[row.arm_id]
+    return changed
+
+
 def _change_arms(
     connection: Connection, experiment: ExperimentRecord, changes: list[ArmChange]
 ) -> Iterator[tuple[AnyRow, Values, Values]]:
@@ -151,19 +176,19 @@ def _change_arms(
     known, sent = {row.arm_id: row for row in rows}, defaultdict[str, Values](dict)
     for index, change in enumerate(changes):
         if change.id not in known:
-            detail = f"the experiment has no arm {change.id!r}, and arms cannot be added"
+            detail = f"the experiment has no arm {change.id!r}; POST /arms adds one"
             raise Conflict(detail, f"arms.{index}.id")
         values = {"name": change.name or change.id, "payload": change.payload}
         sent[change.id] |= {name: values[name] for name in change.model_fields_set & values.keys()}
     for arm_id, values in sent.items():
-        before, after = _differences(known[arm_id]._asdict(), values)
+        before, after = differences(known[arm_id]._asdict(), values)
         if after:
             this_arm = (arms.c.experiment_id == experiment.id, arms.c.arm_id == arm_id)
             connection.execute(update(arms).where(*this_arm).values(after))
             yield known[arm_id], before, after
 
 
-def _differences(old: Values, new: Values) -> tuple[Values, Values]:
+def differences(old: Values, new: Values) -> tuple[Values, Values]:
     """Compared as JSON, in which 1 is not true."""
     text = partial(json.dumps, sort_keys=True)
     changed = [name for name in new if text(new[name]) != text(old[name])]

@@ -71,13 +71,16 @@ def require_new_plan(connection: Connection, experiment_id: int) -> None:
 
 
 def _stored(advice: Recommendation) -> Advice:
-    return Advice(
+    stored = Advice(
         arm=int(advice.arm),
         chance_best=advice.chance_best,
         expected_shortfall=advice.expected_shortfall,
         shortfall_bound=None if advice.shortfall_bound is None else float(advice.shortfall_bound),
         provisional=advice.provisional,
     )
+    if len(advice.arms) > 1:
+        stored["arms"] = list(map(int, advice.arms))
+    return stored
 
 
 def worded_notices(

@@ -1,5 +1,6 @@
 """Closes an experiment, and stores its claim. Every function takes a locked experiment."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from sqlalchemy import Connection, or_, select, update
@@ -7,15 +8,15 @@ from sqlalchemy import Connection, or_, select, update
 from backend.experiments.events import announce_warnings, record_event
 from backend.experiments.standing import with_default_arm
 from backend.results.arms import read_report
-from backend.results.claim import CAVEATS
+from backend.results.claim import CAVEATS, joined
 from backend.results.metrics import describe_metrics
 from backend.results.schemas import ExperimentWarning
 from backend.results.warnings import few_rewards, findings, late_rewards
 from backend.schemas.terms import ClosedReason
-from backend.storage.arms import arm_labels, distinct_names
+from backend.storage.arms import arm_labels, distinct_names, read_off_offer
 from backend.storage.bulk import AnyRow
 from backend.storage.experiments import decide
-from backend.storage.records import Claim, ExperimentRecord
+from backend.storage.records import Claim, ExperimentRecord, advised_arms
 from backend.storage.tables import events, phases, tallies
 
 
@@ -24,33 +25,38 @@ def close(
     experiment: ExperimentRecord,
     reason: ClosedReason,
     now: float,
-    winner: int | None = None,
+    winners: Sequence[int] = (),
 ) -> ExperimentRecord:
     if experiment.settings.segments:
         return experiment  # it closes with its last segment
     experiment = end_open_phase(connection, experiment, now, by_hand=reason == "stopped")
     decisions, warnings = experiment.decisions, late_rewards(experiment.progress)
     if not _has_rewards(connection, experiment):
-        if winner is not None or not experiment.progress.accruing:
+        if winners or not experiment.progress.accruing:
             decisions = replace(decisions, advice=None)
-        if winner is not None:
-            winner, reason = None, "no_rewards"  # a broken feed makes all arms look alike
-    named, advice = [], decisions.advice if winner is None else None
-    if winner is not None:
-        named = [_label(connection, experiment, winner)]
-        decisions = replace(decisions, leader=int(winner), chosen_arm=None)
+        if winners:
+            winners, reason = (), "no_rewards"  # a broken feed makes all arms look alike
+    named, advice = _labels(connection, experiment, winners), None if winners else decisions.advice
+    if winners:
+        leaders = list(map(int, winners)) if len(winners) > 1 else None
+        decisions = replace(decisions, leader=int(winners[0]), leaders=leaders, chosen_arm=None)
         warnings += few_rewards(experiment.progress)
+    advised = _names(connection, _labels(connection, experiment, advised_arms(advice)))
+    gone = read_off_offer(connection, experiment.id) if decisions.arms_unavailable else ()
     claim = Claim(
         reason=reason,
         closed_at=now,
         arm_ids=[arm.arm_id for arm in named],
-        arm_names=[] if winner is None else [_name(connection, experiment, winner)],
+        arm_names=_names(connection, named),
         model=decisions.model_in_use,
         error_bound=decisions.error_bound,
-        assumptions=_assumptions(experiment) + _unproven_guardrails(connection, experiment, winner),
+        assumptions=_assumptions(connection, experiment)
+        + _unproven_guardrails(connection, experiment, winners),
         caveats=_caveats(connection, experiment, warnings + findings(experiment, now)),
         advice=advice,
-        advised_name=_name(connection, experiment, advice["arm"]) if advice else None,
+        advised_name=joined(advised) or None,
+        arms_total=experiment.settings.arms_total,
+        unavailable=sorted(gone),
     )
     kept = decisions.warnings + [warning.model_dump() for warning in warnings]
     decisions = replace(decisions, status="closed", held_by=None, warnings=kept)
@@ -89,12 +95,17 @@ def limits_moved(connection: Connection, experiment: ExperimentRecord) -> bool:
     return experiment.progress.phase in connection.scalars(changes).all()
 
 
-def _label(connection: Connection, experiment: ExperimentRecord, arm: int) -> AnyRow:
-    return arm_labels(connection, {(experiment.id, int(arm))})[experiment.id, int(arm)]
+def _labels(
+    connection: Connection, experiment: ExperimentRecord, arms: Sequence[int]
+) -> list[AnyRow]:
+    keys = [(experiment.id, int(arm)) for arm in arms]
+    labels = arm_labels(connection, keys)
+    return [labels[key] for key in keys]
 
 
-def _name(connection: Connection, experiment: ExperimentRecord, arm: int) -> str:
-    return distinct_names(connection, {arm: _label(connection, experiment, arm)})[arm]
+def _names(connection: Connection, labels: list[AnyRow]) -> list[str]:
+    names = distinct_names(connection, dict(enumerate(labels)))
+    return [names[index] for index in range(len(labels))]
 
 
 def _has_rewards(connection: Connection, experiment: ExperimentRecord) -> bool:
@@ -106,25 +117,35 @@ def _has_rewards(connection: Connection, experiment: ExperimentRecord) -> bool:
     return connection.scalar(any_other.limit(1)) is not None
 
 
-def _assumptions(experiment: ExperimentRecord) -> list[str]:
+def _assumptions(connection: Connection, experiment: ExperimentRecord) -> list[str]:
+    changes = select(events.c.id).where(
+        events.c.experiment_id == experiment.id, events.c.type == "catalog_changed"
+    )
     settings, decisions = experiment.settings, experiment.decisions
     holds = {
         "linear": decisions.model_in_use == "linear",
         "sigma": settings.sigma is not None,
         "missing_dropped": settings.unrewarded is None and experiment.progress.expired > 0,
         "clipped": settings.clip,
+        "catalog_changed": connection.scalar(changes.limit(1)) is not None,
+        "slates": experiment.progress.slates > 0,
+        "exclusions": experiment.progress.excluded > 0,
         "arms_withdrawn": decisions.arms_withdrawn > 0,
     }
     return [code for code, assumed in holds.items() if assumed]
 
 
 def _unproven_guardrails(
-    connection: Connection, experiment: ExperimentRecord, winner: int | None
+    connection: Connection, experiment: ExperimentRecord, winners: Sequence[int]
 ) -> list[str]:
-    if winner is None or not experiment.settings.metrics:
+    if not winners or not experiment.settings.metrics:
         return []
-    metrics = describe_metrics(experiment.settings, read_report(connection, experiment.id), winner)
-    unproven = any(metric.guardrail not in (None, "kept") for metric in metrics.values())
+    report = read_report(connection, experiment.id)
+    unproven = any(
+        metric.guardrail not in (None, "kept")
+        for winner in winners
+        for metric in describe_metrics(experiment.settings, report, winner).values()
+    )
     return ["guardrails_not_shown"] if unproven else []
 
 

@@ -1,6 +1,7 @@
 """Creates an experiment. The first design is solved here, outside any transaction."""
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple, cast
 
@@ -13,7 +14,9 @@ from backend.errors import Conflict, Invalid
 from backend.experiments.checkpoints import Checkpoint, checkpoint_of, worded_notices
 from backend.experiments.closing import close
 from backend.experiments.events import record_event
-from backend.experiments.schemas import NewExperiment
+from backend.experiments.evidence import replay_point
+from backend.experiments.growth import insert_arms
+from backend.experiments.schemas import NewArm, NewExperiment
 from backend.experiments.segments import follow_segments
 from backend.experiments.standing import store_standing, with_default_arm
 from backend.results.experiments import get_experiment
@@ -22,8 +25,7 @@ from backend.results.schemas import Experiment
 from backend.schemas.base import MAX_INTEGER
 from backend.schemas.terms import MetricSettings, Missing, ModelName, RewardSettings
 from backend.service import Service
-from backend.storage import tables
-from backend.storage.arms import prior_columns
+from backend.storage import bulk, tables
 from backend.storage.arrays import pack
 from backend.storage.experiments import ID_PREFIX, decide, find
 from backend.storage.idempotency import CREATION, Receipt, Receipts, fingerprint_of
@@ -85,12 +87,25 @@ def require_free_slug(connection: Connection, slug: str) -> None:
         raise Conflict(f"another experiment already has {slug!r}", "slug")
 
 
+def positions_of(arms: Sequence[NewArm]) -> dict[str, int]:
+    """By id, which must not repeat."""
+    positions: dict[str, int] = {}
+    for position, arm in enumerate(arms):
+        if positions.setdefault(arm.id, position) != position:
+            raise Invalid(f"{arm.id!r} repeats arms.{positions[arm.id]}.id", f"arms.{position}.id")
+    return positions
+
+
 def _prepare(new: NewExperiment, now: float) -> _Prepared:
     settings = _settings(new, now)
     try:
         encoded = encode([arm.features for arm in new.arms])
         priors = Priors.of([arm.prior.model_dump() if arm.prior else None for arm in new.arms])
         algorithm = Method(settings, encoded.matrix, priors).algorithm
+        state = algorithm.start()
+        if away := _unavailable(new):
+            algorithm.check_changes()
+            state = algorithm.set_available(state, dict.fromkeys(away, False), 1)
     except InputError as error:
         raise Invalid(str(error), error.field) from error
     if new.algorithm != "xy-adaptive":
@@ -98,15 +113,16 @@ def _prepare(new: NewExperiment, now: float) -> _Prepared:
     if new.algorithm == "xy-adaptive-2014":
         settings = replace(settings, alpha=algorithm.problem.alpha)
     situation = Situation(budget=new.max_suggestions, may_close=new.min_duration_seconds is None)
-    checkpoint = checkpoint_of(algorithm, algorithm.start(), situation, None)
+    checkpoint = checkpoint_of(algorithm, state, situation, None)
     return _Prepared(settings, encoded, int(algorithm.dimension), checkpoint)
 
 
+def _unavailable(new: NewExperiment) -> list[int]:
+    return [position for position, arm in enumerate(new.arms) if not arm.available]
+
+
 def _settings(new: NewExperiment, now: float) -> ExperimentSettings:
-    positions: dict[str, int] = {}
-    for position, arm in enumerate(new.arms):
-        if positions.setdefault(arm.id, position) != position:
-            raise Invalid(f"{arm.id!r} repeats arms.{positions[arm.id]}.id", f"arms.{position}.id")
+    positions = positions_of(new.arms)
     if new.control_arm_id is not None and new.control_arm_id not in positions:
         raise Invalid(f"no arm has the id {new.control_arm_id!r}", "control_arm_id")
     if new.alpha is not None and new.algorithm != "xy-adaptive-2014":
@@ -149,11 +165,13 @@ def _settings(new: NewExperiment, now: float) -> ExperimentSettings:
         currency=reward.currency,
         rates=reward.rates,
         metrics=[metric.model_dump() for metric in metrics] or None,
+        top=new.top,
         arms_total=len(new.arms),
         segments=new.segments.model_dump() if new.segments else None,
         parent_id=None,
         segment=None,
         segment_number=0,
+        arms_added=0,
     )
 
 
@@ -227,14 +245,10 @@ def _insert_row(
         insert(tables.experiments).returning(tables.experiments.c.id), row
     ).scalar_one()
     own = {"experiment_id": experiment_id}
-    connection.execute(
-        insert(tables.arms).values(status="active", **own),
-        [
-            {"position": i, "arm_id": arm.id, "name": arm.name or arm.id, "payload": arm.payload}
-            | prior_columns(arm.prior)
-            for i, arm in enumerate(new.arms)
-        ],
-    )
+    insert_arms(connection, experiment_id, new.arms, 0)
+    if away := _unavailable(new):
+        rows = [(False, experiment_id, arm) for arm in away]
+        bulk.assign(connection, tables.arms, ("available",), ("experiment_id", "position"), rows)
     connection.execute(
         insert(tables.features).values(own),
         {
@@ -255,8 +269,11 @@ def _insert_row(
     decisions = with_default_arm(connection, experiment, replace(decisions, warnings=warnings), now)
     experiment = decide(connection, experiment, decisions)
     record_event(connection, experiment_id, now, "created")
+    if away:
+        changes = {"added": 0, "available": [], "unavailable": away, **replay_point(experiment)}
+        record_event(connection, experiment_id, now, "catalog_changed", **changes)
     if standing.closed_reason:
-        close(connection, experiment, standing.closed_reason, now, standing.winner)
+        close(connection, experiment, standing.closed_reason, now, standing.winners)
     return experiment_id
 
 

@@ -9,7 +9,7 @@ from backend.service import Service
 from backend.storage.event_tables import reward_events
 from backend.storage.experiments import DELETING, find
 from backend.storage.segments import read_segments
-from backend.storage.tables import experiments, idempotency, suggestions
+from backend.storage.tables import experiments, idempotency, slates, suggestions
 from backend.subscriptions import outbox
 
 _PIECE_ROWS = 5000
@@ -40,7 +40,10 @@ def purge(service: Service, experiment_id: int) -> None:
     first = select(func.min(suggestions.c.sequence)).where(own).scalar_subquery()
     own_events = reward_events.c.experiment_id == experiment_id
     first_event = select(func.min(reward_events.c.sequence)).where(own_events).scalar_subquery()
+    own_slates = slates.c.experiment_id == experiment_id
+    users = select(slates.c.user_id).where(own_slates).limit(_PIECE_ROWS)
     for piece in (
+        delete(slates).where(own_slates, slates.c.user_id.in_(users)),
         delete(idempotency).where(
             idempotency.c.scope == experiment_id, idempotency.c.key.in_(receipts)
         ),

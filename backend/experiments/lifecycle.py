@@ -68,6 +68,8 @@ def choose_arm(
     if arm.status == "withdrawn":
         where = f" in {experiment.settings.segment!r}" if experiment.settings.segment else ""
         raise Conflict(f"{arm_id!r} is withdrawn{where}", field)
+    if not arm.available:
+        raise Conflict(f"{arm_id!r} is unavailable", field)
     return int(arm.position)
 
 

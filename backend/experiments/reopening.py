@@ -1,4 +1,4 @@
-"""Goes on after a budget, a deadline or a stop, with the evidence kept."""
+"""Goes on after a budget, a deadline, a stop or a change of catalog, with the evidence kept."""
 
 from dataclasses import replace
 from typing import Any
@@ -9,35 +9,37 @@ from backend.errors import Conflict, Invalid
 from backend.experiments.changes import change_locked, settings_changes
 from backend.experiments.checkpoints import require_new_plan
 from backend.experiments.events import record_event
+from backend.experiments.evidence import adopt_state, load_state, replay_point
 from backend.experiments.schemas import ExperimentChange, Limits
 from backend.experiments.segments import follow_segments, steering
 from backend.experiments.staleness import STATE, require_unchanged
 from backend.experiments.standing import with_default_arm
-from backend.experiments.withdrawals import replay_point, withdraw_from_evidence
 from backend.results.experiments import get_experiment
 from backend.results.schemas import Experiment
 from backend.service import Service
-from backend.storage.experiments import decide, find
+from backend.storage.experiments import decide
 from backend.storage.records import Claim, ExperimentRecord
 from backend.storage.tables import events, experiments
 from linbai.algorithm import Algorithm
+from linbai.errors import InputError
 
 
 def reopen(
     service: Service, reference: str | int, limits: Limits, seen: int | None = None
 ) -> Experiment:
     """With segments, it reopens each that can be, and gives the open ones the same limits."""
-    with service.database.read() as connection:
-        experiment = find(connection, reference)
-        method = service.methods.get(connection, experiment)
-    algorithm = method.algorithm  # built outside the lock: it factorises the features
-    with steering(service, experiment.id) as (connection, rows):
+    service.methods.prepare(service.database, reference)
+    with steering(service, reference) as (connection, rows):
+        experiment = rows[0]
+        algorithm = service.methods.get(connection, experiment).algorithm
         for row in rows:
             require_unchanged(connection, row.id, seen, {STATE})
         now, parts = service.clock(), rows[1:] or rows
-        closed = [row for row in parts if row.result and row.result.can_reopen] or rows[:1]
+        closed = [
+            row for row in parts if row.result and (row.result.can_reopen or row.result.is_outdated)
+        ] or rows[:1]
         for row in closed:
-            _reopen(connection, row, algorithm, limits, now)
+            reopen_locked(connection, row, algorithm, limits, now)
         change = ExperimentChange.model_construct(
             **{n: getattr(limits, n) for n in limits.model_fields_set}
         )
@@ -52,14 +54,14 @@ def reopen(
     return get_experiment(service, experiment.id)
 
 
-def _reopen(
+def reopen_locked(
     connection: Connection,
     experiment: ExperimentRecord,
     algorithm: Algorithm[Any],
     limits: Limits,
     now: float,
 ) -> None:
-    claim = _reopenable(experiment)
+    claim, point = _reopenable(experiment), replay_point(experiment)
     before, after = settings_changes(experiment.settings, limits)
     settings = replace(experiment.settings, **limits.sent_settings())
     experiment = replace(experiment, settings=settings, result=None)
@@ -73,25 +75,33 @@ def _reopen(
     experiment = decide(connection, experiment, settings, decisions, experiment.due_now(now))
     positions = _withdrawn_while_closed(connection, experiment.id)
     facts = {"reason": claim.reason, "before": before, "after": after, "positions": positions}
-    record_event(connection, experiment.id, now, "reopened", **facts, **replay_point(experiment))
-    if positions:
-        withdraw_from_evidence(connection, experiment, algorithm, positions, now)
+    record_event(connection, experiment.id, now, "reopened", **facts, **point)
+    if positions or not claim.can_reopen:
+        state, next_phase = load_state(connection, experiment, algorithm), point["next_phase"]
+        if not claim.can_reopen:
+            try:
+                state = algorithm.reopen(state, next_phase)
+            except InputError as error:
+                raise Conflict(str(error), error.field) from error
+        for position in positions:
+            state = algorithm.withdraw(state, position, next_phase)
+        adopt_state(connection, experiment, algorithm, state, now)
 
 
 def _reopenable(experiment: ExperimentRecord) -> Claim:
     claim = experiment.result
     if claim is None:
         raise Conflict("The experiment is not closed. Change its budget or deadline instead.")
-    if not claim.can_reopen:
+    if not (claim.can_reopen or claim.is_outdated):
         raise Conflict(
             f"The experiment closed as {claim.reason}. Only a budget, a deadline or a stop can be "
-            "undone; create a new experiment instead."
+            "undone, or a result that the catalog has outgrown; create a new experiment instead."
         )
     return claim
 
 
 def _require_room(experiment: ExperimentRecord, now: float) -> None:
-    limit, issued = experiment.limit_reached(now), experiment.progress.issued
+    limit, issued = experiment.limit_reached(now), experiment.progress.served
     if limit == "budget":
         raise Invalid(f"must be above the {issued:,} already issued, or removed", "max_suggestions")
     if limit == "deadline":

@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Self
 
 from pydantic import (
+    BaseModel,
     Field,
     JsonValue,
     PlainValidator,
@@ -17,6 +18,7 @@ from pydantic import (
 from backend.errors import Conflict, Invalid
 from backend.experiments.factors import Factors, arms_of
 from backend.limits import MAX_MAGNITUDE, MAX_TEXT
+from backend.results.schemas import Experiment
 from backend.schemas.base import (
     MAX_INTEGER,
     Count,
@@ -82,6 +84,41 @@ class NewArm(Input):
     )
     payload: Payload = None
     prior: Prior | None = None
+    available: StrictBool = True
+
+
+class NewArms(Input):
+    arms: list[NewArm] = Field(min_length=1, max_length=MAX_ARMS, fail_fast=True)
+    reopen: StrictBool = Field(
+        default=False,
+        description="Take back a result that leaves out arms on offer, or names an unavailable one",
+    )
+
+
+class WholeCatalog(NewArms):
+    confirm: StrictBool = Field(
+        default=False, description="Needed where more than half of the arms on offer would go"
+    )
+
+
+class SyncQuery(Input):
+    dry_run: bool = Field(default=False, description="Only report what would change")
+
+
+class CatalogChanges(BaseModel):
+    """Lists of arm ids."""
+
+    applied: bool
+    added: list[str]
+    unavailable: list[str] = Field(description="No longer on offer")
+    available: list[str] = Field(description="On offer again")
+    renamed: list[str]
+    payloads_changed: list[str]
+    features_kept: list[str] = Field(description="Sent with other features, which cannot change")
+    withdrawn: list[str] = Field(description="Sent, but a withdrawn arm cannot return")
+    needs_confirmation: bool
+    reopened: bool = False
+    experiment: Experiment
 
 
 class NewExperiment(Input):
@@ -100,6 +137,9 @@ class NewExperiment(Input):
     reward: RewardSettings
     delta: Annotated[Number, Field(ge=1e-12, lt=1)] = 0.05
     epsilon: Annotated[Number, Field(ge=0)] = 0
+    top: Annotated[int, Field(strict=True, ge=1, le=MAX_ARMS)] = Field(
+        default=1, description="How many arms to find"
+    )
     algorithm: AlgorithmName = "xy-adaptive"
     model: ModelName = "auto"
     alpha: Annotated[Number, Field(gt=0, lt=1)] | None = Field(
@@ -152,6 +192,7 @@ class ArmChange(Input):
     id: Id
     name: Label | None = None
     payload: Payload = None
+    available: StrictBool = Field(default=True, description="Unchanged when absent")
     features: JsonValue = Field(default=None, description="Fixed: sending it is a 409")
 
 
@@ -159,6 +200,7 @@ FIXED_SETTINGS = (
     "reward",
     "delta",
     "epsilon",
+    "top",
     "algorithm",
     "model",
     "alpha",

@@ -11,8 +11,8 @@ from backend.storage.experiments import find
 from backend.storage.segments import parts_of
 from backend.storage.tables import events
 
-STATE = "state"  # whether it is closed, with what result, and which arms are withdrawn
-_CHANGE_STATE = ("closed", "reopened", "withdrawn")
+STATE = "state"  # whether it is closed, with what result, and which arms are on offer
+_CHANGE_STATE = ("closed", "reopened", "withdrawn", "catalog_changed")
 
 
 class Stale(Conflict):

@@ -10,8 +10,10 @@ from sqlalchemy import Connection, bindparam, select
 from backend.storage.bulk import AnyRow
 from backend.storage.records import ExperimentRecord
 from backend.storage.reward_events import read_running
+from backend.storage.skips import read_skips
 from backend.storage.tables import phases
 from backend.storage.tallies import read_tallies
+from linbai.arrays import IntArray
 from linbai.phase import Phase
 from linbai.situation import OpenPhase, Situation
 from linbai.tally import Tally
@@ -44,7 +46,10 @@ class Unsettled:
         settings, progress = self.experiment.settings, self.experiment.progress
         elapsed = 0 if self.started_at is None else self.now - self.started_at
         pace = progress.issued / elapsed if elapsed > 0 else 0
-        budgets = [] if settings.max_suggestions is None else [settings.max_suggestions]
+        budgets = []
+        if settings.max_suggestions is not None:
+            slots = settings.max_suggestions * progress.slots_per_suggestion
+            budgets.append(round(min(slots, _MOST_VISITORS)))
         if settings.ends_at is not None and pace:
             to_come = min(pace * max(settings.ends_at - self.now, 0), _MOST_VISITORS)
             budgets.append(progress.issued + int(to_come))
@@ -72,7 +77,8 @@ def read_unsettled(connection: Connection, experiment: ExperimentRecord, now: fl
     if experiment.progress.accruing:
         for number, totals_so_far in read_running(connection, experiment, 0, settled).items():
             tallies[number] = Tally.merged([tallies[number], totals_so_far])
-    opened = [open_phase(experiment, *each) for each in zip(rows, tallies.values(), strict=True)]
+    served = read_served(connection, experiment, rows, settled)
+    opened = [OpenPhase(*each, tally) for each, tally in zip(served, tallies.values(), strict=True)]
     first, last = (read_phase(connection, experiment.id, number) for number in (1, settled))
     return Unsettled(
         experiment=experiment,
@@ -88,14 +94,20 @@ def read_phases_after(connection: Connection, experiment_id: int, number: int) -
     return connection.execute(_UNSETTLED, {"experiment": experiment_id, "number": number}).all()
 
 
-def open_phase(experiment: ExperimentRecord, row: AnyRow, tally: Tally) -> OpenPhase:
-    phase, served = Phase.from_dict(row.plan), min(row.stop, experiment.progress.issued) - row.start
-    arms, slots = (
-        (phase.arms, phase.slots) if served == phase.size else (phase.order(0, served), None)
-    )
-    return OpenPhase(
-        phase, np.bincount(arms, slots, experiment.settings.arms_total).astype(np.int64), tally
-    )
+def read_served(
+    connection: Connection, experiment: ExperimentRecord, rows: Sequence[AnyRow], after: int
+) -> list[tuple[Phase, IntArray]]:
+    """The plan of each of these phases, which follow phase `after`, and its suggestions by arm."""
+    skips, found = read_skips(connection, experiment, after, len(rows)), []
+    for row in rows:
+        phase = Phase.from_dict(row.plan)
+        taken = min(row.stop, experiment.progress.issued) - row.start
+        arms, slots = (
+            (phase.arms, phase.slots) if taken == phase.size else (phase.order(0, taken), None)
+        )
+        served = np.bincount(arms, slots, experiment.settings.arms_total).astype(np.int64)
+        found.append((phase, served - skips[phase.number]))
+    return found
 
 
 def read_phase(connection: Connection, experiment_id: int, number: int) -> AnyRow | None:

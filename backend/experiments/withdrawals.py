@@ -5,37 +5,36 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, update
 
 from backend.errors import Conflict
-from backend.experiments.closing import close, end_open_phase
+from backend.experiments.closing import end_open_phase
 from backend.experiments.events import record_event
+from backend.experiments.evidence import adopt_state, load_state, replay_point
+from backend.experiments.offer import with_gaps
 from backend.experiments.segments import steering
 from backend.experiments.staleness import STATE, require_unchanged
-from backend.experiments.standing import store_standing, with_default_arm
-from backend.experiments.unsettled import read_unsettled
+from backend.experiments.standing import with_default_arm
 from backend.results.arms import read_report
 from backend.results.experiments import get_experiment
 from backend.results.schemas import Experiment
 from backend.service import Service
 from backend.storage.arms import find_arm, read_statuses
 from backend.storage.bulk import AnyRow
-from backend.storage.experiments import decide, find
-from backend.storage.records import ExperimentRecord
-from backend.storage.tables import arms, checkpoints
+from backend.storage.experiments import decide
+from backend.storage.records import Claim, ExperimentRecord, advised_arms
+from backend.storage.tables import arms
 from linbai.algorithm import Algorithm
 from linbai.arrays import BoolArray
-from linbai.phase import Design
 
 
 def withdraw(
     service: Service, reference: str | int, arm_id: str, seen: int | None = None
 ) -> Experiment:
-    with service.database.read() as connection:
-        experiment = find(connection, reference)
-        method = service.methods.get(connection, experiment)
-    algorithm = method.algorithm  # built outside the lock: it factorises the features
-    with steering(service, experiment.id) as (connection, rows):
+    service.methods.prepare(service.database, reference)
+    with steering(service, reference) as (connection, rows):
+        experiment = rows[0]
+        algorithm = service.methods.get(connection, experiment).algorithm
         for row in rows:
             arm = find_arm(connection, row.id, arm_id, "arm_id")
             if arm.status != "withdrawn":
@@ -59,8 +58,9 @@ def withdraw_locked(
     statuses = np.array(read_statuses(connection, experiment.id))
     withdrawn = statuses == "withdrawn"
     withdrawn[position] = True
-    if withdrawn.all():
-        raise Conflict("is the last arm, and the site needs one to show", "arm_id")
+    gone = withdrawn | (statuses == "unavailable")
+    if gone.all():
+        raise Conflict("is the last arm on offer, and the site needs one to show", "arm_id")
     this_arm = (arms.c.experiment_id == experiment.id, arms.c.position == position)
     connection.execute(update(arms).where(*this_arm).values(status="withdrawn"))
 
@@ -74,17 +74,24 @@ def withdraw_locked(
         record_event(connection, experiment.id, now, "warning", **warning)
     if claim := experiment.result:
         active = int(np.sum((statuses == "active") & ~withdrawn))
+        leaders = [one for one in experiment.decisions.leaders or () if one != position]
         decisions = replace(
             experiment.decisions,
-            leader=_leader_after_close(connection, experiment, withdrawn),
+            leader=leaders[0]
+            if leaders
+            else _leader_after_close(connection, experiment, withdrawn),
+            leaders=leaders or None,
             arms_active=active,
             arms_withdrawn=int(withdrawn.sum()),
+            arms_unavailable=int(np.sum(gone & ~withdrawn)),
         )
-        named = arm_id in claim.arm_ids or (claim.advice and claim.advice["arm"] == position)
+        named = arm_id in claim.arm_ids or position in advised_arms(claim.advice)
         if arm_id in claim.arm_ids:
-            claim = claim.model_copy(update={"reason": "withdrawn", "arm_ids": [], "arm_names": []})
+            claim = _without_winner(claim, arm_id)
         elif named:
             claim = claim.model_copy(update={"advice": None, "advised_name": None})
+        off_offer = set(np.flatnonzero(gone).tolist())
+        claim = with_gaps(replace(experiment, decisions=decisions), claim, off_offer)
         # The evidence stays as it was. Only what is named and served can change.
         served = with_default_arm(connection, replace(experiment, result=claim), decisions, now)
         if position != decisions.default_arm:
@@ -96,45 +103,18 @@ def withdraw_locked(
         return
     experiment = end_open_phase(connection, experiment, now, by_hand=True)
     event(**replay_point(experiment))
-    withdraw_from_evidence(connection, experiment, algorithm, [position], now)
+    state = load_state(connection, experiment, algorithm)
+    state = algorithm.withdraw(state, position, experiment.progress.phase + 1)
+    adopt_state(connection, experiment, algorithm, state, now)
 
 
-def replay_point(experiment: ExperimentRecord) -> dict[str, int]:
-    """What `linbai verify` needs to repeat a withdrawal at the same point."""
-    settled, newest = experiment.decisions.settled_phases, experiment.progress.phase
-    return {"settled_phases": settled, "next_phase": newest + 1}
-
-
-def withdraw_from_evidence(
-    connection: Connection,
-    experiment: ExperimentRecord,
-    algorithm: Algorithm[Any],
-    positions: list[int],
-    now: float,
-) -> None:
-    """For an open experiment, and arms that are already marked as withdrawn. It may close."""
-    own = checkpoints.c.experiment_id == experiment.id
-    stored = connection.execute(select(checkpoints.c.state, checkpoints.c.design).where(own)).one()
-    state = algorithm.load(stored.state)
-    for position in positions:
-        state = algorithm.withdraw(state, position, experiment.progress.phase + 1)
-    standing = algorithm.standing(state, read_unsettled(connection, experiment, now).situation())
-    if standing.closed_reason:
-        state = algorithm.conclude(state)
-    withdrawn = np.array(read_statuses(connection, experiment.id)) == "withdrawn"
-    design = Design.from_dict(stored.design).without(withdrawn)
-    connection.execute(
-        update(checkpoints)
-        .where(own)
-        .values(state=algorithm.dump(state), design=design.to_dict(), stale=True)
+def _without_winner(claim: Claim, arm_id: str) -> Claim:
+    """Any other winners are still among the best."""
+    kept = {i: name for i, name in zip(claim.arm_ids, claim.arm_names, strict=True) if i != arm_id}
+    reason = claim.reason if kept else "withdrawn"
+    return claim.model_copy(
+        update={"reason": reason, "arm_ids": list(kept), "arm_names": list(kept.values())}
     )
-    decisions = store_standing(connection, experiment, standing)
-    if standing.closed_reason:
-        decisions = replace(decisions, advice=None)  # the next step gives it anew
-    decisions = with_default_arm(connection, experiment, decisions, now)
-    experiment = decide(connection, experiment, decisions, experiment.due_now(now))
-    if standing.closed_reason:
-        close(connection, experiment, standing.closed_reason, now, standing.winner)
 
 
 def _leader_after_close(

@@ -12,10 +12,10 @@ from sqlalchemy import Connection, select, update
 
 from backend.experiments.checkpoints import require_new_plan
 from backend.experiments.segments import follow_segments
-from backend.experiments.unsettled import open_phase, read_phase, read_phases_after
+from backend.experiments.unsettled import read_phase, read_phases_after, read_served
 from backend.experiments.withdrawals import withdraw_locked
 from backend.service import Service
-from backend.storage.arms import arm_labels, read_withdrawn
+from backend.storage.arms import arm_labels, read_off_offer, read_withdrawn
 from backend.storage.arrays import pack, unpack
 from backend.storage.bulk import AnyRow
 from backend.storage.experiments import decide, find
@@ -26,7 +26,7 @@ from backend.storage.tables import checkpoints
 from linbai.metrics import Evidence, Figures, Guardrail, Metric, figures_of
 from linbai.phase import Phase
 from linbai.problem import Problem
-from linbai.situation import so_far
+from linbai.situation import OpenPhase, so_far
 from linbai.tally import Tally
 
 
@@ -45,11 +45,10 @@ class Watch:
 
 
 def watch_metrics(service: Service, experiment: ExperimentRecord) -> None:
-    with service.database.read() as connection:
-        algorithm = service.methods.get(connection, experiment).algorithm
+    service.methods.prepare(service.database, experiment.id)
     with service.database.write() as connection:
         experiment, now = lock_with_parent(connection, experiment), service.clock()
-        watch = read_watch(connection, experiment, now)
+        watch, settings = read_watch(connection, experiment, now), experiment.settings
         connection.execute(
             update(checkpoints)
             .where(checkpoints.c.experiment_id == experiment.id)
@@ -67,10 +66,12 @@ def watch_metrics(service: Service, experiment: ExperimentRecord) -> None:
         for metric, evidence in zip(experiment.settings.metric_list, watch.evidence, strict=True):
             breached = set(map(int, np.flatnonzero(evidence.breached)))
             gone = read_withdrawn(connection, experiment.id) if breached else set()
-            # The site needs one arm to show.
-            for arm in sorted(breached - gone)[: experiment.settings.arms_total - len(gone) - 1]:
+            for arm in sorted(breached - gone):
+                if len(read_off_offer(connection, experiment.id) | {arm}) == settings.arms_total:
+                    continue  # the site needs one arm to show
                 label = arm_labels(connection, {(experiment.id, arm)})[experiment.id, arm]
                 current = find(connection, experiment.id)
+                algorithm = service.methods.get(connection, current).algorithm
                 withdraw_locked(connection, current, algorithm, label, now, breach=metric.key)
                 if experiment.settings.parent_id:
                     follow_segments(connection, experiment.settings.parent_id, now)
@@ -87,7 +88,7 @@ def read_watch(connection: Connection, experiment: ExperimentRecord, now: float)
     complete = 0
     for row, *own in zip(rows, *tallies, strict=True):
         is_over = row.ended_at is not None and now >= row.ended_at + settings.window_seconds
-        is_full = all(values == row.stop - row.start for values, _ in own)
+        is_full = not any(silent for silent, _ in own)
         if not (is_over or (is_full and settings.combine == "first")):
             break
         complete += 1
@@ -115,7 +116,7 @@ def phase_tallies(
     rows: Sequence[AnyRow],
     after: int,
 ) -> list[tuple[int, Tally]]:
-    """For each phase: how many values came, and its tally with the zeros that silence means."""
+    """For each phase: how many values it lacks, and its tally with the zeros that silence means."""
     settings = experiment.settings.measure(measure)
     running, empty = (
         read_running(connection, experiment, measure, after),
@@ -128,11 +129,15 @@ def phase_tallies(
         missing=settings.missing,
     )
     found = []
-    for number, row in enumerate(rows, after + 1):
-        tally = running.get(number, empty)
-        found.append(
-            (int(tally.count.sum()), so_far(problem, [open_phase(experiment, row, tally)]))
+    for row, (phase, served) in zip(
+        rows, read_served(connection, experiment, rows, after), strict=True
+    ):
+        tally, to_come = (
+            running.get(phase.number, empty),
+            max(row.stop - experiment.progress.issued, 0),
         )
+        lacking = int(served.sum() - tally.count.sum()) + to_come
+        found.append((lacking, so_far(problem, [OpenPhase(phase, served, tally)])))
     return found
 
 
@@ -141,7 +146,10 @@ def metrics_of(settings: ExperimentSettings) -> list[Metric]:
     guardrails = [
         Guardrail(**one.guardrail.model_dump()) if one.guardrail else None for one in listed
     ]
-    level = settings.delta / (settings.arms_total * max(sum(map(bool, guardrails)), 1))
+    first, arm = settings.arms_total - settings.arms_added, np.arange(settings.arms_total)
+    # Arms that are added share a second delta: first / (n·(n + 1)) sums to 1 over n ≥ first.
+    share = np.where(arm < first, 1 / first, first / np.maximum(arm * (arm + 1), 1))
+    level = settings.delta * share / max(sum(map(bool, guardrails)), 1)
     return [
         Metric(settings.arms_total, one.reward, settings.control, guardrail, level)
         for one, guardrail in zip(listed, guardrails, strict=True)

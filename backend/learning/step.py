@@ -102,10 +102,10 @@ def _winner_became_suspect(
     connection: Connection, experiment: ExperimentRecord, new: Update, now: float
 ) -> bool:
     """By values stored since the snapshot. The step is then dropped, and the next one sees them."""
-    winner = new.checkpoint.standing.winner if new.checkpoint else None
-    if winner is None or experiment.result or not experiment.settings.metrics:
+    winners = new.checkpoint.standing.winners if new.checkpoint else ()
+    if not winners or experiment.result or not experiment.settings.metrics:
         return False
-    return winner in read_watch(connection, experiment, now).suspects
+    return not set(winners).isdisjoint(read_watch(connection, experiment, now).suspects)
 
 
 def _flag_failure(service: Service, experiment_id: int) -> None:

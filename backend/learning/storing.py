@@ -13,7 +13,7 @@ from backend.learning.metrics import next_watch
 from backend.learning.snapshot import Snapshot, basis_of
 from backend.learning.update import Update
 from backend.results.forecast import stored_forecast
-from backend.results.warnings import findings, uneven_response
+from backend.results.warnings import findings, uneven_exclusions, uneven_response
 from backend.sources.warnings import source_warnings
 from backend.storage import tables
 from backend.storage.arrays import pack
@@ -57,7 +57,7 @@ def store_update(
         return
     standing, limit = new.checkpoint and new.checkpoint.standing, experiment.limit_reached(now)
     if standing and standing.closed_reason:
-        close(connection, experiment, standing.closed_reason, now, standing.winner)
+        close(connection, experiment, standing.closed_reason, now, standing.winners)
     elif limit and decisions.settled_phases == experiment.progress.phase:
         close(connection, experiment, limit, now)
 
@@ -111,6 +111,8 @@ def _warnings(connection: Connection, snapshot: Snapshot, new: Update) -> list[d
     warnings = worded_notices(connection, experiment.id, notices)
     if experiment.settings.missing == "drop":
         warnings += [w.model_dump() for w in uneven_response(counts.rewarded, counts.expired)]
+    if experiment.progress.excluded:
+        warnings += [w.model_dump() for w in uneven_exclusions(connection, experiment.id)]
     return warnings + source_warnings(connection, experiment, snapshot.taken_at)
 
 
@@ -121,6 +123,7 @@ def _next_due(
     missed_traffic = (
         experiment.progress.resolved > seen.progress.resolved
         or experiment.progress.revisions > seen.progress.revisions
+        or experiment.progress.skipped > seen.progress.skipped
     )
     to_cut = must_cut_phase(experiment, taken_at)
     if missed_traffic or (is_open and to_cut):

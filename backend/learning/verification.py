@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from sqlalchemy import Connection, select
 
 from backend.learning.event_verification import event_differences
+from backend.learning.replay import Replay
 from backend.results.least_squares import moments_of
 from backend.service import Service
 from backend.storage import tables
@@ -18,6 +19,7 @@ from backend.storage.experiments import find
 from backend.storage.methods import Method
 from backend.storage.records import ExperimentRecord
 from backend.storage.segments import parts_of
+from backend.storage.skips import read_skips
 from backend.storage.tallies import read_tallies
 from linbai import archive
 from linbai.algorithm import Algorithm
@@ -69,7 +71,7 @@ class _Audit:
     ) -> None:
         self._connection, self._experiment, self._method = connection, experiment, method
         self.differences: list[str] = []
-        self.observations = self._late = 0
+        self.observations = self._late = self._skipped = 0
         count = experiment.settings.arms_total
         self.served, self._rewarded, self._expired, self._stepped_counts = np.zeros(
             (4, count), np.int64
@@ -86,7 +88,7 @@ class _Audit:
         self._check_counts()
         self.differences += event_differences(self._connection, self._experiment)
         self._check_moments()
-        self._replay(self._method.algorithm, phases, tallies)
+        self._replay(phases, tallies)
 
     def _expect(self, agrees: bool | np.bool_, what: str) -> None:
         if not agrees:
@@ -95,7 +97,7 @@ class _Audit:
     def _check_phase(self, phase: AnyRow) -> Tally:
         experiment, columns = self._experiment, tables.suggestions.c
         rows = self._connection.execute(
-            select(columns.arm, columns.status, columns.value, columns.resolution)
+            select(columns.sequence, columns.arm, columns.status, columns.value, columns.resolution)
             .where(
                 columns.experiment_id == experiment.id,
                 columns.sequence.between(phase.start, phase.stop - 1),
@@ -122,10 +124,18 @@ class _Audit:
         self.observations += int(observed.sum())
 
         name = f"phase {phase.number}"
-        planned = Phase.from_dict(phase.plan).order(0, len(rows))
-        self._expect(np.array_equal(arm, planned), f"{name}: the arms served, against its plan")
-        self._expect(resolved.sum() == phase.resolved, f"{name}: the count of resolved suggestions")
-        number = phase.number
+        number, taken = phase.number, min(phase.stop, experiment.progress.issued) - phase.start
+        planned = Phase.from_dict(phase.plan).order(0, taken)
+        used = np.isin(np.arange(len(planned)), [row.sequence - phase.start for row in rows])
+        skipped = read_skips(self._connection, experiment, number - 1, 1)[number]
+        self._skipped += int(skipped.sum())
+        self._expect(
+            np.array_equal(arm, planned[used])
+            and np.array_equal(skipped, np.bincount(planned[~used], minlength=len(skipped))),
+            f"{name}: the arms served, against its plan",
+        )
+        counted = resolved.sum() + skipped.sum()
+        self._expect(counted == phase.resolved, f"{name}: the count of resolved suggestions")
         stored = read_tallies(self._connection, experiment.id, number, number)[number]
         rebuilt = Tally.of(arm[observed], value[observed], experiment.settings.reward)
         self._expect(_same_tally(stored, rebuilt), f"{name}: the tally")
@@ -134,7 +144,8 @@ class _Audit:
     def _check_counts(self) -> None:
         experiment = self._experiment
         for name, rebuilt in (
-            ("issued", self.served.sum()),
+            ("issued", self.served.sum() + self._skipped),
+            ("skipped", self._skipped),
             ("rewarded", self._rewarded.sum()),
             ("expired", self._expired.sum()),
             ("late", self._late),
@@ -161,48 +172,37 @@ class _Audit:
         self._expect(_close(stored["A"], rebuilt.A, sizes.A), "A")
         self._expect(_close(stored["b"], rebuilt.b, sizes.b), "b")
 
-    def _replay(
-        self, algorithm: Algorithm[Any], phases: Sequence[AnyRow], tallies: list[Tally]
-    ) -> None:
-        experiment, events = self._experiment, tables.events.c
-        withdrawals = self._connection.scalars(
-            select(events.data)
-            .where(
-                events.experiment_id == experiment.id, events.type.in_(("withdrawn", "reopened"))
-            )
-            .order_by(events.id)
-        ).all()
-        state = algorithm.start()
-        for settled in range(experiment.decisions.settled_phases + 1):
-            if settled:
-                row, before = phases[settled - 1], algorithm.standing(state).active
-                state = algorithm.settle(state, Phase.from_dict(row.plan), tallies[settled - 1])
-                eliminated = np.flatnonzero(before & ~algorithm.standing(state).active).tolist()
-                self._expect(eliminated == row.eliminated, f"phase {settled}: the discards")
-            for event in withdrawals:
-                if event.get("settled_phases") == settled:
-                    for arm in event["positions"] if "positions" in event else [event["position"]]:
-                        state = algorithm.withdraw(state, arm, event["next_phase"])
+    def _replay(self, phases: Sequence[AnyRow], tallies: list[Tally]) -> None:
+        experiment = self._experiment
+        replay = Replay(self._connection, experiment, self._method)
+        replay.change(0)
+        for row, tally in zip(phases[: experiment.decisions.settled_phases], tallies, strict=False):
+            before = replay.standing.active
+            replay.settle(Phase.from_dict(row.plan), tally)
+            eliminated = np.flatnonzero(before & ~replay.standing.active).tolist()
+            self._expect(eliminated == row.eliminated, f"phase {row.number}: the discards")
+            replay.change(row.number)
 
         # The evidence may have allowed a close that was held back.
         claim = experiment.result
-        concluded = claim is not None and not claim.can_reopen
-        state = algorithm.conclude(state) if concluded else state
-        standing = algorithm.standing(state)
+        if claim is not None and not claim.can_reopen:
+            replay.conclude()
+        standing, result = replay.standing, replay.result
         statuses = np.array(read_statuses(self._connection, experiment.id))
         withdrawn = statuses == "withdrawn"
         active = standing.active & ~withdrawn
         self._expect(np.array_equal(active, statuses == "active"), "the active arms")
-        winner = standing.winner if concluded else None
-        if winner is None or withdrawn[winner] or (claim and claim.reason == "no_rewards"):
-            winners = []
-        else:
-            winners = [arm_ids(self._connection, experiment.id)[winner]]
+        away = {arm for arm in standing.unavailable if not withdrawn[arm]}
+        self._expect(away == set(np.flatnonzero(statuses == "unavailable")), "the available arms")
+        winners = []
+        if result and claim and claim.reason != "no_rewards":
+            ids = arm_ids(self._connection, experiment.id)
+            winners = [ids[arm] for arm in result.winners if not withdrawn[arm]]
         self._expect(winners == (claim.arm_ids if claim else []), "the winner")
-        if claim and winners:
+        if claim and result and winners:
             stated = (claim.model, claim.error_bound)
-            self._expect(stated == (standing.model_in_use, standing.error_bound), "the result")
-        self._check_state(algorithm, state)
+            self._expect(stated == (result.model_in_use, result.error_bound), "the result")
+        self._check_state(replay.algorithm, replay.state)
 
     def _check_state(self, algorithm: Algorithm[Any], replayed: Any) -> None:
         columns = tables.checkpoints.c

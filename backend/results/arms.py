@@ -32,7 +32,7 @@ def list_arms(service: Service, reference: str | int, query: PageQuery) -> Page[
             described.append(describe_arms(part, read_report(connection, part.id), rows))
     if not experiment.settings.segments:
         return Page(items=described[0], next_cursor=cursor)
-    issued = sum(part.progress.issued for part in parts)
+    issued = sum(part.progress.served for part in parts)
     items = [_added_up(same, issued) for same in zip(*described, strict=True)]
     return Page(items=items, next_cursor=cursor)
 
@@ -58,6 +58,7 @@ def _added_up(same: Sequence[Arm], issued: int) -> Arm:
                 (one for one in ("active", "eliminated") if one in statuses), statuses[0]
             ),
             "served": served,
+            "excluded": sum(arm.excluded for arm in same),
             "observations": sum(arm.observations for arm in same),
             "response_rate": answered / served if served else None,
             "provisional": any(arm.provisional for arm in same),
@@ -93,7 +94,8 @@ def _describe(experiment: ExperimentRecord, report: dict[str, FloatArray], row: 
     answered = row.rewarded + row.accruing
     so_far = experiment.settings.observations(answered, row.served - answered)
     observations = experiment.settings.observations(row.rewarded, row.expired)
-    serving = experiment.decisions.status != "closed" and row.status != "withdrawn"
+    is_withdrawn = row.status == "withdrawn"
+    serving = experiment.decisions.status != "closed" and row.available and not is_withdrawn
     return Arm(
         id=row.arm_id,
         name=row.name,
@@ -101,8 +103,10 @@ def _describe(experiment: ExperimentRecord, report: dict[str, FloatArray], row: 
         prior=None
         if row.prior_weight is None
         else Prior(mean=row.prior_mean, weight=row.prior_weight),
-        status=row.status,
+        status=row.status if row.available or is_withdrawn else "unavailable",
+        available=row.available,
         served=row.served,
+        excluded=row.excluded,
         observations=observations,
         response_rate=answered / row.served if row.served else None,
         estimate=known("estimate"),
@@ -119,7 +123,7 @@ def _describe(experiment: ExperimentRecord, report: dict[str, FloatArray], row: 
         evidence=known("evidence"),
         progress=known("progress"),
         planned_share=float(report["planned_share"][row.position]) if serving else 0,
-        served_share=row.served / experiment.progress.issued if experiment.progress.issued else 0,
+        served_share=row.served / experiment.progress.served if experiment.progress.served else 0,
         metrics=describe_metrics(experiment.settings, report, row.position),
     )
 

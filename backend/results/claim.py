@@ -1,5 +1,7 @@
 """The words of a stored claim. Every surface shows these, and none words a result itself."""
 
+from collections.abc import Sequence
+
 from backend.results.numbers import chance, confidence, number, rounded_up, tolerance
 from backend.results.schemas import Remark, Result
 from backend.schemas.base import as_time
@@ -26,6 +28,10 @@ _ASSUMPTIONS = {
     "missing_dropped": "Visitors who sent no reward were left out.",
     "clipped": "Any reward above {cap} counted as {cap}.",
     "guardrails_not_shown": "Not every guardrail was shown to hold, though none was broken.",
+    "catalog_changed": "The catalog changed. The error bound holds for each arm that was at some "
+    "time among the best on offer, if availability did not follow the results.",
+    "slates": "An arm's reward does not depend on the arms that are shown beside it.",
+    "exclusions": "Each arm was measured on the visitors who could be shown it.",
     "arms_withdrawn": "It covers only the arms that were not withdrawn.",
 }
 # Signs that an assumption has failed: for the summary, and in full. Most are warnings' codes.
@@ -94,13 +100,20 @@ def condition_of(claim: Claim | None) -> str | None:
     return " ".join(linear + [CAVEATS[code][1] for code in claim.caveats]) or None
 
 
-def best(epsilon: float, reward_type: str) -> str:
+def joined(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def best(epsilon: float, reward_type: str, top: int = 1) -> str:
     within = tolerance(epsilon, is_rate=reward_type == "binary")
-    return f"within {within} of the best" if epsilon else "the best"
+    rank = f"the best {top}" if top > 1 else "the best"
+    return f"within {within} of {rank}" if epsilon else rank
 
 
 def word_advice(advice: Advice, name: str, error_bound: float, settings: ExperimentSettings) -> str:
     """A clause that cannot be taken for a certified win."""
+    if settings.top > 1:
+        return f"{name} are recommended but not proven"
     words = f"{name} is recommended but not proven, with a chance of "
     words += f"{chance(advice['chance_best'])} of being the best"
     bound, reward = advice["shortfall_bound"], settings.reward
@@ -121,13 +134,19 @@ def _summary(claim: Claim, settings: ExperimentSettings) -> str:
             return f"{closed}."
         advice = word_advice(claim.advice, claim.advised_name or "", claim.error_bound, settings)
         return f"{closed}; {advice}{f', though {doubts}' if doubts else ''}."
-    name = claim.arm_names[0]
+    name, verb = joined(claim.arm_names), "are" if len(claim.arm_names) > 1 else "is"
     if doubts:
         return f"{name} came out ahead, but the result is in doubt: {doubts}."
-    rank = best(settings.epsilon, settings.reward_type)
+    rank = best(settings.epsilon, settings.reward_type, settings.top)
+    if len(claim.arm_ids) < settings.top and not settings.epsilon:
+        rank = f"among {rank}"  # the others were withdrawn since
     if claim.reason == "identical_features" and not settings.epsilon:
         rank = "tied for the best"
-    if "arms_withdrawn" in claim.assumptions:
+    if "catalog_changed" in claim.assumptions or claim.untested:
+        rank += " of the arms on offer at the close"
+    elif "arms_withdrawn" in claim.assumptions:
         rank += " of the arms not withdrawn"
+    if "exclusions" in claim.assumptions:
+        rank += ", each arm among the visitors who could be shown it"
     linear = ", if rewards are linear in the features" if "linear" in claim.assumptions else ""
-    return f"{name} is {rank}, with {confidence(claim.error_bound)} confidence{linear}."
+    return f"{name} {verb} {rank}, with {confidence(claim.error_bound)} confidence{linear}."

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, select
 
-from backend.results.claim import condition_of, word_advice, word_result
+from backend.results.claim import condition_of, joined, word_advice, word_result
 from backend.results.forecast import current_ending, current_forecast
 from backend.results.schemas import Counts, Experiment, ExperimentQuery, Recommendation, WaitingOn
 from backend.results.search import matching
@@ -18,7 +18,7 @@ from backend.storage.arms import arm_labels, distinct_names
 from backend.storage.bulk import AnyRow
 from backend.storage.experiments import DELETING, find
 from backend.storage.paging import read_page
-from backend.storage.records import ExperimentRecord
+from backend.storage.records import ExperimentRecord, advised_arms
 from backend.storage.segments import read_segments, shown_name
 from backend.storage.tables import experiments, phases
 
@@ -59,16 +59,21 @@ def _describe_all(
         for row in rows
         for arm in (
             row.decisions.leader,
+            *row.decisions.leading,
             row.settings.control,
             row.decisions.default_arm,
-            row.decisions.advice["arm"] if row.decisions.advice else None,
+            *advised_arms(row.decisions.advice),
         )
         if arm is not None
     }
     labels = arm_labels(connection, named)
     advised = distinct_names(
         connection,
-        {row.id: labels[row.id, one["arm"]] for row in rows if (one := row.decisions.advice)},
+        {
+            (row.id, arm): labels[row.id, arm]
+            for row in rows
+            for arm in advised_arms(row.decisions.advice)
+        },
     )
     by = ("experiment_id", "number")
     oldest_unsettled = [
@@ -96,7 +101,7 @@ def _describe_all(
 def _describe(
     row: ExperimentRecord,
     labels: dict[tuple[int, int], AnyRow],
-    advised: dict[int, str],
+    advised: dict[tuple[int, int], str],
     waiting: AnyRow | None,
     now: float,
 ) -> Experiment:
@@ -148,6 +153,8 @@ def _describe(
         leader=arm_id(leader),
         leader_name=None if leader is None else labels[row.id, leader].name,
         winner=result.arm_ids[0] if result and result.certified else None,
+        leaders=[labels[row.id, arm].arm_id for arm in decisions.leading if progress.answered],
+        winners=result.arm_ids if result else [],
         default_arm_id=labels[row.id, decisions.default_arm].arm_id,
         recommendation=_recommendation(row, labels, advised),
         held_by=decisions.held_by,
@@ -159,14 +166,16 @@ def _describe(
         condition=condition_of(row.result),
         error_bound=decisions.error_bound,
         model_in_use=decisions.model_in_use,
+        top=settings.top,
         arms_total=settings.arms_total,
         arms_active=decisions.arms_active,
         arms_withdrawn=decisions.arms_withdrawn,
+        arms_unavailable=decisions.arms_unavailable,
         dimension=row.dimension,
         phase=progress.phase,
         counts=Counts(
-            issued=progress.issued,
-            pending=progress.issued - progress.resolved,
+            issued=progress.served,
+            pending=progress.served - progress.resolved,
             rewarded=progress.rewarded,
             expired=progress.expired,
             late=progress.late,
@@ -185,19 +194,23 @@ def _describe(
 
 
 def _recommendation(
-    row: ExperimentRecord, labels: dict[tuple[int, int], AnyRow], advised: dict[int, str]
+    row: ExperimentRecord,
+    labels: dict[tuple[int, int], AnyRow],
+    advised: dict[tuple[int, int], str],
 ) -> Recommendation | None:
     if (advice := row.decisions.advice) is None:
         return None
-    arm = labels[row.id, advice["arm"]]
+    arm, keys = labels[row.id, advice["arm"]], [(row.id, one) for one in advised_arms(advice)]
     if row.result and row.result.arm_ids:
         summary = word_result(row.result, row.settings).summary
     else:
-        clause = word_advice(advice, advised[row.id], row.decisions.error_bound, row.settings)
+        names = joined([advised[key] for key in keys])
+        clause = word_advice(advice, names, row.decisions.error_bound, row.settings)
         summary = f"{clause}."
     return Recommendation(
         arm_id=arm.arm_id,
         arm_name=arm.name,
+        arm_ids=[labels[key].arm_id for key in keys],
         chance_best=advice["chance_best"],
         expected_shortfall=advice["expected_shortfall"],
         shortfall_bound=advice["shortfall_bound"],

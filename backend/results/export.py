@@ -15,7 +15,7 @@ from backend.schemas.base import as_time
 from backend.service import Service
 from backend.storage.arms import arm_ids
 from backend.storage.bulk import AnyRow
-from backend.storage.experiments import find
+from backend.storage.experiments import find, is_visible
 from backend.storage.records import ExperimentRecord, ExperimentSettings
 from backend.storage.reward_events import RewardEvent, combined, read_events
 from backend.storage.segments import parts_of, shown_name
@@ -75,7 +75,9 @@ def _pages(
         with service.database.read() as connection:
             rows = connection.execute(page.order_by(suggestions.c.sequence)).all()
             events = read_events(connection, experiment.id, start, last) if has_events else {}
-        if len(rows) <= last - start:
+            # Skipped slots leave gaps too.
+            is_deleted = len(rows) <= last - start and not is_visible(connection, experiment.id)
+        if is_deleted:
             raise RuntimeError("The experiment was deleted during its export.")
         if since is not None:
             rows = [

@@ -40,7 +40,8 @@ def current_forecast(experiment: ExperimentRecord, now: float) -> Forecast | Non
     served, elapsed = progress.issued - stored["pace_issued"], now - stored["pace_at"]
     has_pace = experiment.decisions.status == "running" and served > 0 and elapsed > 0
     pace = served / elapsed if has_pace else 0
-    most = (settings.max_suggestions or math.inf) - progress.issued
+    slots = progress.slots_per_suggestion
+    most = ((settings.max_suggestions or math.inf) - progress.served) * slots
     if pace and settings.ends_at is not None:
         most = min(most, (settings.ends_at - now) * pace)
     # Where rewards go missing, the last phase settles only once its window has passed.
@@ -51,7 +52,7 @@ def current_forecast(experiment: ExperimentRecord, now: float) -> Forecast | Non
     to_minimum = stored.get("not_before", now) - now
     least = (to_minimum + window) * pace if to_minimum > 0 else 0
     needed = [max(stored[end] - progress.issued, least) for end in ("low", "high")]
-    low, high = (int(max(0, min(count, most))) for count in needed)
+    low, high = (int(max(0, min(count, most)) / slots + 1e-6) for count in needed)
     too_short = to_minimum > 0 and to_minimum * pace > most
 
     def closing_time(count: float) -> float:
@@ -75,6 +76,6 @@ def current_ending(experiment: ExperimentRecord, now: float) -> Ending | None:
     progress, limit = experiment.progress, experiment.limit_reached(now)
     if limit is None or experiment.result:
         return None
-    pending, last = progress.issued - progress.resolved, progress.last_issued_at
+    pending, last = progress.served - progress.resolved, progress.last_issued_at
     until = last + experiment.settings.window_seconds if pending and last else now
     return Ending(reason=limit, pending=pending, until=as_time(until))

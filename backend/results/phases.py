@@ -14,6 +14,7 @@ from backend.storage.experiments import find
 from backend.storage.paging import read_page
 from backend.storage.records import ExperimentRecord
 from backend.storage.segments import require_one_segment
+from backend.storage.skips import read_skips
 from backend.storage.tables import phases
 from backend.storage.tallies import read_tallies
 from linbai.phase import Phase as Plan
@@ -31,11 +32,17 @@ def list_phases(service: Service, reference: str | int, query: PageQuery) -> Pag
         tallies = (
             read_tallies(connection, experiment.id, after + 1, after + len(rows)) if rows else {}
         )
-    items = [_describe(row, tallies[row.number], ids, experiment) for row in rows]
+        skips = read_skips(connection, experiment, after, len(rows))
+    items = [
+        _describe(row, tallies[row.number], int(skips[row.number].sum()), ids, experiment)
+        for row in rows
+    ]
     return Page(items=items, next_cursor=cursor)
 
 
-def _describe(row: AnyRow, tally: Tally, ids: Sequence[str], experiment: ExperimentRecord) -> Phase:
+def _describe(
+    row: AnyRow, tally: Tally, skipped: int, ids: Sequence[str], experiment: ExperimentRecord
+) -> Phase:
     plan = Plan.from_dict(row.plan)
     issued = min(row.stop, experiment.progress.issued) - row.start
     closed = experiment.decisions.status == "closed"
@@ -50,7 +57,7 @@ def _describe(row: AnyRow, tally: Tally, ids: Sequence[str], experiment: Experim
         else "waiting"
         if row.ended_at
         else "issuing",
-        issued=issued,
+        issued=issued - skipped,
         pending=issued - row.resolved,
         opened_at=as_time(row.opened_at),
         ended_at=optional_time(row.ended_at),

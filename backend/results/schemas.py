@@ -83,6 +83,7 @@ class Recommendation(BaseModel):
 
     arm_id: str
     arm_name: str
+    arm_ids: list[str] = Field(description="The `top` arms to ship, of which `arm_id` is the first")
     chance_best: float = Field(description="The posterior chance that it is the best")
     expected_shortfall: float = Field(description="The posterior mean of the best less this arm")
     shortfall_bound: float | None = Field(
@@ -106,7 +107,7 @@ class Result(BaseModel):
     """The claim, as it was stored at the close."""
 
     certified: bool
-    arm_ids: list[str] = Field(description="The winner; empty unless certified")
+    arm_ids: list[str] = Field(description="The winners; empty unless certified")
     reason: ClosedReason
     model: ModelInUse
     error_bound: float
@@ -164,6 +165,8 @@ class Experiment(BaseModel):
     leader: str | None
     leader_name: str | None
     winner: str | None
+    leaders: list[str] = Field(description="The `top` arms that lead now")
+    winners: list[str] = Field(description="The `top` certified arms. Their order is not certified")
     default_arm_id: str = Field(description="What an uncounted suggestion shows")
     recommendation: Recommendation | None
     held_by: HeldBy | None = Field(description="What holds back a close that the evidence allows")
@@ -175,9 +178,11 @@ class Experiment(BaseModel):
     condition: str | None = Field(description="What a certified result rests on, if anything")
     error_bound: float = Field(description="delta, or more once a withdrawal restarts the evidence")
     model_in_use: ModelInUse
+    top: int
     arms_total: int
     arms_active: int
     arms_withdrawn: int = Field(description="A result covers only the other arms")
+    arms_unavailable: int
     dimension: int
     phase: int
     counts: Counts
@@ -211,8 +216,10 @@ class Arm(BaseModel):
     name: str
     payload: JsonValue
     prior: Prior | None
-    status: Literal["active", "eliminated", "withdrawn"]
+    status: Literal["active", "eliminated", "withdrawn", "unavailable"]
+    available: bool
     served: int
+    excluded: int = Field(description="Its slots that fell to a visitor who may not see it")
     observations: int
     response_rate: float | None = Field(description="Rewarded so far, out of served")
     estimate: float | None

@@ -36,6 +36,7 @@ def whole(parent: Experiment, segments: Sequence[tuple[Experiment, str]]) -> Exp
         update={
             "leader": None,
             "leader_name": None,
+            "leaders": [],
             "held_by": None,
             "ending": _ending(parts),
             "result": result,

@@ -2,10 +2,12 @@
 
 import numpy as np
 from scipy.special import chdtrc
+from sqlalchemy import Connection, Double, cast, select
 
-from backend.results.claim import CAVEATS
+from backend.results.claim import CAVEATS, joined
 from backend.results.schemas import ExperimentWarning
-from backend.storage.records import ExperimentRecord, Progress
+from backend.storage.records import Claim, ExperimentRecord, Progress, advised_arms
+from backend.storage.tables import arms
 from linbai.arrays import IntArray
 
 STALLED_SECONDS = 30
@@ -14,6 +16,7 @@ _SILENT_ISSUED, _SILENT_SECONDS = 100, 300
 _IDLE_SECONDS, _IDLE_GAPS = 12 * 3600, 20  # longer than a night, and than its usual gaps
 _FEW_REWARDS = 10
 _LATE_SHARE = 0.1
+_HIDDEN_SLOTS, _HIDDEN_SHARE = 20, 0.1
 _UNEVEN_P = 1e-4  # strict, because it is tested again at every step
 
 
@@ -34,9 +37,23 @@ def findings(experiment: ExperimentRecord, now: float) -> list[ExperimentWarning
     found += _suspect(experiment)
     if experiment.result is None:
         return found + late_rewards(experiment.progress)
+    found += _outgrown(experiment.result)
     shown = {warning.code for warning in found}
     unexplained = [code for code in experiment.result.caveats if code not in shown]
     return found + [ExperimentWarning(code=code, detail=CAVEATS[code][1]) for code in unexplained]
+
+
+def _outgrown(claim: Claim) -> list[ExperimentWarning]:
+    away, count = joined(claim.unavailable_winners), claim.untested
+    details = {
+        "winner_unavailable": away and f"Unavailable, and so not being served: {away}.",
+        "arms_untested": count
+        and f"The result does not cover {count:,} of the arms now on offer. "
+        "Reopen the experiment to test them.",
+    }
+    return [
+        ExperimentWarning(code=code, detail=str(text)) for code, text in details.items() if text
+    ]
 
 
 def late_rewards(progress: Progress) -> list[ExperimentWarning]:
@@ -98,7 +115,7 @@ def _placeholders(progress: Progress) -> list[ExperimentWarning]:
 
 def _suspect(experiment: ExperimentRecord) -> list[ExperimentWarning]:
     advice, suspects = experiment.decisions.advice, experiment.decisions.suspects or ()
-    if advice is None or advice["arm"] not in suspects:
+    if set(advised_arms(advice)).isdisjoint(suspects):
         return []
     return [ExperimentWarning(code="guardrail_at_risk", detail=CAVEATS["guardrail_at_risk"][1])]
 
@@ -107,7 +124,7 @@ def _silence(experiment: ExperimentRecord, now: float) -> list[ExperimentWarning
     progress = experiment.progress
     if progress.answered:
         return []
-    waited = progress.issued >= _SILENT_ISSUED and now - experiment.created_at >= _SILENT_SECONDS
+    waited = progress.served >= _SILENT_ISSUED and now - experiment.created_at >= _SILENT_SECONDS
     if not (waited or progress.expired >= _SILENT_EXPIRED):
         return []
     advice = (
@@ -115,7 +132,7 @@ def _silence(experiment: ExperimentRecord, now: float) -> list[ExperimentWarning
         if progress.late
         else "Check that the site or the webhook source sends them."
     )
-    detail = f"{progress.issued:,} suggestions were served and no reward has been counted. "
+    detail = f"{progress.served:,} suggestions were served and no reward has been counted. "
     return [ExperimentWarning(code="no_rewards", detail=detail + advice)]
 
 
@@ -124,7 +141,7 @@ def _stopped_traffic(experiment: ExperimentRecord, now: float) -> list[Experimen
     last = progress.last_issued_at
     if last is None or status != "running" or experiment.limit_reached(now):
         return []
-    usual_gap = (last - experiment.created_at) / progress.issued
+    usual_gap = (last - experiment.created_at) / progress.served
     if now - last < max(_IDLE_SECONDS, _IDLE_GAPS * usual_gap):
         return []
     detail = (
@@ -152,6 +169,29 @@ STEP_FAILING = ExperimentWarning(
     detail="The worker keeps failing to update this experiment; its log has the error. "
     "Rewards are being stored, and the update is retried.",
 )
+
+
+def uneven_exclusions(connection: Connection, experiment_id: int) -> list[ExperimentWarning]:
+    share = cast(arms.c.excluded, Double) / (arms.c.excluded + arms.c.served)
+    hidden = connection.execute(
+        select(arms.c.name, share)
+        .where(
+            arms.c.experiment_id == experiment_id,
+            arms.c.status != "withdrawn",
+            arms.c.excluded >= _HIDDEN_SLOTS,
+            arms.c.excluded >= _HIDDEN_SHARE * cast(arms.c.excluded + arms.c.served, Double),
+        )
+        .order_by(share.desc(), arms.c.position)
+    ).all()
+    if not hidden:
+        return []
+    name, most = hidden[0]
+    others = f", and {len(hidden) - 1:,} more from {_HIDDEN_SHARE:.0%} or more" * (len(hidden) > 1)
+    detail = (
+        f"{name} is hidden from {most:.0%} of its visitors{others}. An arm is measured only on "
+        "those who may see it, so arms are being compared on different people."
+    )
+    return [ExperimentWarning(code="uneven_exclusions", detail=detail)]
 
 
 def uneven_response(rewarded: IntArray, expired: IntArray) -> list[ExperimentWarning]:

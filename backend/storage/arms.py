@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import Connection, bindparam, case, func, select
 
 from backend.errors import Invalid
 from backend.schemas.terms import Prior
@@ -16,6 +16,9 @@ from linbai.arrays import FloatArray, IntArray
 from linbai.priors import Priors
 
 Key = TypeVar("Key")
+STATUS = case(
+    (arms.c.available | (arms.c.status == "withdrawn"), arms.c.status), else_="unavailable"
+)
 
 
 def find_arm(connection: Connection, experiment_id: int, arm_id: str, field: str) -> AnyRow:
@@ -83,12 +86,21 @@ def read_priors(connection: Connection, experiment: ExperimentRecord) -> Priors 
 
 
 def read_statuses(connection: Connection, experiment_id: int) -> list[str]:
-    query = select(arms.c.status).where(arms.c.experiment_id == experiment_id)
+    query = select(STATUS).where(arms.c.experiment_id == experiment_id)
     return list(connection.scalars(query.order_by(arms.c.position)))
 
 
 def read_withdrawn(connection: Connection, experiment_id: int) -> set[int]:
     gone = (arms.c.experiment_id == experiment_id, arms.c.status == "withdrawn")
+    return set(connection.scalars(select(arms.c.position).where(*gone)))
+
+
+def read_off_offer(connection: Connection, experiment_id: int) -> set[int]:
+    """The arms that are withdrawn or unavailable."""
+    gone = (
+        arms.c.experiment_id == experiment_id,
+        ~arms.c.available | (arms.c.status == "withdrawn"),
+    )
     return set(connection.scalars(select(arms.c.position).where(*gone)))
 
 

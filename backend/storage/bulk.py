@@ -45,6 +45,14 @@ def increase(connection: Connection, table: Table, columns: Names, by: Names, ro
     _write(connection, _update_sql(_is_sqlite(connection), table, columns, by, add=True), rows)
 
 
+def accumulate(connection: Connection, table: Table, columns: Names, by: Names, rows: Rows) -> None:
+    """As `increase`, and a row that is not there yet is inserted."""
+    if rows:
+        sums = ", ".join(f'"{n}" = {table.name}."{n}" + excluded."{n}"' for n in columns)
+        sql = _insert_sql(_is_sqlite(connection), table, columns + by)
+        _write(connection, f"{sql} ON CONFLICT ({', '.join(by)}) DO UPDATE SET {sums}", rows)
+
+
 def _is_sqlite(connection: Connection) -> bool:
     return connection.dialect.name == "sqlite"
 

@@ -60,6 +60,10 @@ def find(connection: Connection, reference: str | int, *, lock: bool = False) ->
     return ExperimentRecord.of(row)
 
 
+def is_visible(connection: Connection, experiment_id: int) -> bool:
+    return connection.execute(_BY_ID, {"reference": experiment_id}).first() is not None
+
+
 def decide(
     connection: Connection,
     before: ExperimentRecord,

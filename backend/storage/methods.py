@@ -1,4 +1,4 @@
-"""An experiment's features and algorithm, which never change and so are cached."""
+"""An experiment's features and algorithm, which are cached until arms are added."""
 
 import threading
 from functools import cached_property
@@ -9,6 +9,8 @@ from sqlalchemy import Connection, select
 
 from backend.storage.arms import read_priors
 from backend.storage.arrays import unpack
+from backend.storage.database import Database
+from backend.storage.experiments import find
 from backend.storage.records import ExperimentRecord, ExperimentSettings
 from backend.storage.tables import features
 from linbai.algorithm import Algorithm
@@ -26,7 +28,7 @@ class Method:
         self, settings: ExperimentSettings, matrix: FloatArray | None, priors: Priors | None = None
     ) -> None:
         self._settings = settings
-        self.matrix = matrix
+        self.matrix, self.arm_count = matrix, settings.arms_total
         self.priors = priors
 
     @cached_property
@@ -40,6 +42,7 @@ class Method:
                 reward=settings.reward,
                 delta=settings.delta,
                 epsilon=settings.epsilon,
+                top=settings.top,
                 algorithm=settings.algorithm,
                 model=settings.model,
                 control=settings.control,
@@ -62,10 +65,17 @@ class MethodCache:
         self._methods: LRUCache[str, Method] = LRUCache(_CACHE_BYTES, getsizeof=_size)
         self._lock = threading.Lock()
 
+    def prepare(self, database: Database, reference: str | int) -> Algorithm[Any]:
+        """Call it before taking a lock under which the algorithm is needed: it may be slow."""
+        with database.read() as connection:
+            method = self.get(connection, find(connection, reference))
+        return method.algorithm
+
     def get(self, connection: Connection, experiment: ExperimentRecord) -> Method:
+        """`experiment` must have been read in this transaction, before any arms are added in it."""
         with self._lock:
             method = self._methods.get(experiment.public_id)
-        if method is None:
+        if method is None or method.arm_count != experiment.settings.arms_total:
             packed = connection.scalar(
                 select(features.c.matrix).where(features.c.experiment_id == experiment.id)
             )

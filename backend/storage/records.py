@@ -3,9 +3,9 @@
 from dataclasses import dataclass, fields, replace
 from functools import cache
 from operator import attrgetter
-from typing import Any, TypeVar, cast
+from typing import Any, NotRequired, TypeVar, cast
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
 from backend.schemas.terms import (
@@ -64,11 +64,13 @@ class ExperimentSettings:
     currency: str | None
     rates: dict[str, float] | None
     metrics: list[dict[str, Any]] | None
+    top: int
     arms_total: int
     segments: dict[str, Any] | None
     parent_id: int | None
     segment: str | None
     segment_number: int
+    arms_added: int
 
     @property
     def reward(self) -> RewardModel:
@@ -100,9 +102,9 @@ class ExperimentSettings:
     def observations(self, rewarded: Counted, expired: Counted) -> Counted:
         return rewarded if self.unrewarded is None else rewarded + expired
 
-    def limit_reached(self, issued: int, now: float) -> ClosedReason | None:
+    def limit_reached(self, served: int, now: float) -> ClosedReason | None:
         """Why no more suggestions may be issued."""
-        if self.max_suggestions is not None and issued >= self.max_suggestions:
+        if self.max_suggestions is not None and served >= self.max_suggestions:
             return "budget"
         return "deadline" if self.ends_at is not None and now >= self.ends_at else None
 
@@ -115,6 +117,11 @@ class Advice(TypedDict):
     expected_shortfall: float
     shortfall_bound: float | None
     provisional: bool
+    arms: NotRequired[list[int]]  # where `top` is above 1
+
+
+def advised_arms(advice: Advice | None) -> list[int]:
+    return advice.get("arms", [advice["arm"]]) if advice else []
 
 
 @dataclass(frozen=True)
@@ -123,6 +130,7 @@ class Decisions:
 
     status: Status
     leader: int | None
+    leaders: list[int] | None
     default_arm: int
     chosen_arm: int | None
     advice: Advice | None
@@ -132,10 +140,16 @@ class Decisions:
     model_in_use: ModelInUse
     arms_active: int
     arms_withdrawn: int
+    arms_unavailable: int
     error_bound: float
     settled_phases: int
     warnings: list[dict[str, str]]
     forecast: dict[str, Any] | None
+
+    @property
+    def leading(self) -> list[int]:
+        """The arms that a close would name, or has named."""
+        return self.leaders or ([] if self.leader is None else [self.leader])
 
 
 @dataclass(frozen=True)
@@ -143,6 +157,9 @@ class Progress:
     """What traffic has done."""
 
     issued: int
+    skipped: int
+    excluded: int
+    slates: int
     rewarded: int
     expired: int
     late: int
@@ -157,6 +174,16 @@ class Progress:
     last_issued_at: float | None
     phase: int
     phase_stop: int
+
+    @property
+    def served(self) -> int:
+        """The counted suggestions."""
+        return self.issued - self.skipped
+
+    @property
+    def slots_per_suggestion(self) -> float:
+        """The statistics count slots, and take one that was skipped for a missing reward."""
+        return self.issued / self.served if self.served else 1
 
     @property
     def resolved(self) -> int:
@@ -183,7 +210,7 @@ class Claim(BaseModel, frozen=True):
 
     reason: ClosedReason
     closed_at: float
-    arm_ids: list[str]  # the winner, if one is certified
+    arm_ids: list[str]  # the winners, if any are certified
     arm_names: list[str]
     model: ModelInUse
     error_bound: float
@@ -191,6 +218,15 @@ class Claim(BaseModel, frozen=True):
     caveats: list[str]
     advice: Advice | None = None  # with no winner: what was recommended
     advised_name: str | None = None
+    arms_total: int | None = None  # at the close
+    unavailable: list[int] = Field(default_factory=list)  # at the close
+    # These two follow the catalog.
+    untested: int = 0  # arms on offer that it does not cover
+    unavailable_winners: list[str] = Field(default_factory=list)
+
+    @property
+    def is_outdated(self) -> bool:
+        return bool(self.untested or self.unavailable_winners)
 
     @property
     def can_reopen(self) -> bool:
@@ -229,7 +265,7 @@ class ExperimentRecord:
         )
 
     def limit_reached(self, now: float) -> ClosedReason | None:
-        return self.settings.limit_reached(self.progress.issued, now)
+        return self.settings.limit_reached(self.progress.served, now)
 
     def due_now(self, now: float) -> Work:
         """With fresh work to do. Older work keeps its age, which shows the worker's lag."""

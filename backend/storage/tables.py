@@ -15,6 +15,7 @@ from sqlalchemy import (
     Text,
     UniqueConstraint,
     text,
+    true,
 )
 
 metadata = MetaData(
@@ -84,7 +85,9 @@ experiments = Table(
     Column("currency", Text),
     Column("rates", JSON(none_as_null=True)),
     Column("metrics", JSON(none_as_null=True)),
+    Column("top", Integer, nullable=False, server_default="1"),
     Column("arms_total", Integer, nullable=False),
+    _counter("arms_added"),  # since creation
     Column("dimension", Integer, nullable=False),
     Column("factors", JSON(none_as_null=True)),
     # Each segment is a row of its own, under a parent that issues nothing: see `segments.py`.
@@ -97,6 +100,7 @@ experiments = Table(
     Column("status", Text, nullable=False),
     Column("result", JSON(none_as_null=True)),
     Column("leader", Integer),
+    Column("leaders", JSON(none_as_null=True)),  # where `top` is above 1
     Column("default_arm", Integer, nullable=False),  # what an uncounted suggestion shows
     Column("chosen_arm", Integer),  # a person's choice of that arm
     Column("advice", JSON(none_as_null=True)),
@@ -106,12 +110,16 @@ experiments = Table(
     Column("model_in_use", Text, nullable=False),
     Column("arms_active", Integer, nullable=False),
     _counter("arms_withdrawn"),
+    _counter("arms_unavailable"),
     Column("error_bound", Double, nullable=False),
     _counter("settled_phases"),
     Column("warnings", JSON, nullable=False),
     Column("forecast", JSON(none_as_null=True)),
     # Traffic. The newest phase covers the sequence numbers phase_start <= n < phase_stop.
-    _counter("issued"),
+    _counter("issued"),  # slots, those skipped included
+    _counter("skipped"),
+    _counter("excluded"),  # slots skipped because the visitor may not see their arm
+    _counter("slates"),
     _counter("rewarded"),
     _counter("expired"),
     _counter("late"),
@@ -149,7 +157,9 @@ arms = Table(
     Column("prior_mean", Double),
     Column("prior_weight", Double),
     Column("status", Text, nullable=False),
+    Column("available", Boolean, nullable=False, server_default=true()),
     _counter("served"),
+    _counter("excluded"),
     _counter("rewarded"),
     _counter("expired"),
     Column("total", Double, nullable=False, server_default="0"),
@@ -197,7 +207,7 @@ phases = Table(
     Column("number", Integer, primary_key=True),
     Column("start", BigInteger, nullable=False),
     Column("stop", BigInteger, nullable=False),
-    _counter("resolved"),  # rewarded + expired: the phase is complete at stop - start
+    _counter("resolved"),  # rewarded, expired or skipped: the phase is complete at stop - start
     Column("opened_at", Double, nullable=False),
     Column("ended_at", Double),
     Column("settled_at", Double),
@@ -254,6 +264,27 @@ suggestions = Table(
         sqlite_where=text(IS_STICKY),
         postgresql_where=text(IS_STICKY),
     ),
+    sqlite_with_rowid=False,
+)
+
+# Slots that were passed over, and so have no row in `suggestions`.
+skips = Table(
+    "skips",
+    metadata,
+    experiment_id(primary_key=True),
+    Column("phase", Integer, primary_key=True),
+    Column("arm", Integer, primary_key=True),
+    Column("count", BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# What a sticky user keeps, where that is not one counted suggestion.
+slates = Table(
+    "slates",
+    metadata,
+    experiment_id(primary_key=True),
+    Column("user_id", Text, primary_key=True),
+    Column("places", Text, nullable=False),  # JSON: [arm, sequence or null] for each position
     sqlite_with_rowid=False,
 )
 

@@ -16,7 +16,7 @@ from backend.storage.tables import experiments
 from backend.traffic import early_events, segments
 from backend.traffic.counting import count, stands_alone
 from backend.traffic.requests import submit
-from backend.traffic.rows import Entry, LockedExperiment
+from backend.traffic.rows import Entry, LockedExperiment, Place
 from backend.traffic.schemas import Reward, RewardResult, RewardStatus, Suggestion
 from backend.traffic.suggestions import answer_with
 from backend.traffic.transaction import Transaction
@@ -131,7 +131,7 @@ class _Record:
             return lambda: RewardResult(status="ignored")
         if entry is None:
             experiment = segments.segment_for(transaction, experiment, reward.context)
-        if reward.suggest_next and entry and entry.sticky:
+        if reward.suggest_next and entry and entry.user_id and experiment.settings.sticky:
             raise Invalid(
                 "a sticky user has one suggestion for the whole experiment", "suggest_next"
             )
@@ -195,6 +195,8 @@ def locate(
         raise Invalid("rewards by user need a sticky experiment; send suggestion_id", "user_id")
     if entry := segments.find_user(transaction, named, reward.user_id):
         return segments.segment_of(transaction, named, entry), entry
+    if slate := segments.find_slate(transaction, named, reward.user_id):
+        return slate.home, _in_slate(transaction, *slate, reward.arm_id)
     # Uncounted visitors are not remembered, so after the first any stranger may have been one.
     counts_all = all(
         transaction.is_issuing(part) and not part.served_uncounted
@@ -203,6 +205,19 @@ def locate(
     if counts_all and not ("suggestion_id" in reward.model_fields_set or reward.follows_an_order):
         raise NotFound("this user has no suggestion in the experiment", "user_id")
     return named, None
+
+
+def _in_slate(
+    transaction: Transaction, experiment: LockedExperiment, places: list[Place], arm_id: str | None
+) -> Entry | None:
+    """The suggestion of the place that showed this arm. A place that only filled up has none."""
+    if arm_id is not None:
+        arm = transaction.positions.get((experiment.id, arm_id))
+        places = [place for place in places if place.arm == arm]
+    elif len(places) > 1:
+        raise Invalid("this user was shown a slate; say which of its arms earned this", "arm_id")
+    sequence = places[0].sequence if places else None
+    return None if sequence is None else transaction.entries[experiment.id, sequence]
 
 
 def _next(

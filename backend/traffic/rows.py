@@ -1,7 +1,7 @@
 """The rows that traffic works on, held in memory for the length of one transaction."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from backend.schemas.terms import Status
 from backend.storage.records import ExperimentSettings, columns_of
@@ -14,12 +14,16 @@ class LockedExperiment:
     settings: ExperimentSettings
     id: int
     public_id: str
+    version: int
     status: Status
     result: dict[str, Any] | None
     default_arm: int
     arms_active: int
     watched_phases: int
     issued: int
+    skipped: int
+    excluded: int
+    slates: int
     rewarded: int
     expired: int
     late: int
@@ -44,6 +48,11 @@ class LockedExperiment:
         """The experiment that users know: for a segment, its parent."""
         return self.settings.parent_id or self.id
 
+    @property
+    def has_slates(self) -> bool:
+        """Whether any user can have a row in `slates`."""
+        return bool(self.slates or self.excluded)
+
     def due_by(self, time: float) -> None:
         self.due_at = time if self.due_at is None else min(self.due_at, time)
 
@@ -66,6 +75,20 @@ class Entry:
     rewarded_at: float | None = None
     resolution: int | None = None
     next_sequence: int | None = None
+
+
+class Place(NamedTuple):
+    """An arm that a visitor is given, and its suggestion's number if it is counted."""
+
+    arm: int
+    sequence: int | None
+
+
+class Slate(NamedTuple):
+    """A visitor's places, in the experiment or segment that gave them."""
+
+    home: LockedExperiment
+    places: list[Place]
 
 
 EXPERIMENT_COLUMNS = columns_of(LockedExperiment)[1:]  # those besides its settings

@@ -13,11 +13,21 @@ Context = Annotated[
     dict[str, JsonValue],
     Field(max_length=100, description="About the visitor; the key of `segments` picks the segment"),
 ]
+MAX_SLATE = 100
+Excluded = Annotated[
+    list[Id],
+    Field(
+        max_length=MAX_BATCH,
+        fail_fast=True,
+        description="Arms that this visitor may not be shown. An unknown id is passed over",
+    ),
+]
 
 
 class SuggestionRequest(Input):
     user_id: Id | None = None
     context: Context | None = None
+    exclude_arm_ids: Excluded = Field(default_factory=list)
     force_arm_id: Id | None = Field(
         default=None, description="Show this arm as a preview, which is neither counted nor stored"
     )
@@ -29,6 +39,7 @@ class SuggestionBatchRequest(Input):
         Annotated[list[Id], Field(min_length=1, max_length=MAX_BATCH, fail_fast=True)] | None
     ) = None
     context: Context | None = None
+    exclude_arm_ids: Excluded = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _one_of_the_two(self) -> Self:
@@ -38,6 +49,13 @@ class SuggestionBatchRequest(Input):
 
     def visitors(self) -> list[str | None]:
         return list(self.user_ids) if self.user_ids else [None] * (self.count or 0)
+
+
+class SlateRequest(Input):
+    count: Annotated[int, Field(strict=True, ge=1, le=MAX_SLATE)]
+    user_id: Id | None = None
+    context: Context | None = None
+    exclude_arm_ids: Excluded = Field(default_factory=list)
 
 
 class ShownArm(BaseModel):

@@ -1,9 +1,10 @@
 """Finds the segment of a visitor, a suggestion or an order. With none, it is the experiment."""
 
 import json
+from typing import Any
 
 from backend.storage.suggestion_ids import numbered, segment_and_sequence
-from backend.traffic.rows import Entry, LockedExperiment
+from backend.traffic.rows import Entry, LockedExperiment, Place, Slate
 from backend.traffic.schemas import Context
 from backend.traffic.transaction import Transaction
 
@@ -47,6 +48,8 @@ def entry_key(
 def want_user(transaction: Transaction, experiment: LockedExperiment, user_id: str) -> None:
     for part in transaction.parts(experiment):
         transaction.users.want((part.id, user_id))
+        if part.has_slates:
+            transaction.slates.of.want((part.id, user_id))
 
 
 def find_user(transaction: Transaction, experiment: LockedExperiment, user_id: str) -> Entry | None:
@@ -55,6 +58,31 @@ def find_user(transaction: Transaction, experiment: LockedExperiment, user_id: s
         if entry := transaction.users.get((part.id, user_id)):
             return entry
     return None
+
+
+def find_slate(
+    transaction: Transaction, experiment: LockedExperiment, user_id: str
+) -> Slate | None:
+    """What a sticky user keeps who has no suggestion of their own."""
+    for part in transaction.parts(experiment):
+        if part.has_slates and (places := transaction.slates.of.get((part.id, user_id))):
+            return Slate(part, places)
+    return None
+
+
+def slate_of(transaction: Transaction, experiment: LockedExperiment, entry: Entry) -> Slate:
+    return Slate(segment_of(transaction, experiment, entry), [Place(entry.arm, entry.sequence)])
+
+
+def as_receipt(slate: Slate) -> list[Any]:
+    return [slate.home.id, slate.places]
+
+
+def from_receipt(
+    transaction: Transaction, experiment: LockedExperiment, stored: list[Any]
+) -> Slate:
+    home = next(part for part in transaction.parts(experiment) if part.id == stored[0])
+    return Slate(home, [Place(*place) for place in stored[1]])
 
 
 def find_order(

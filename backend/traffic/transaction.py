@@ -17,11 +17,13 @@ from backend.storage.bulk import AnyRow
 from backend.storage.experiments import DELETING, is_reference, unknown_experiment
 from backend.storage.idempotency import Receipts
 from backend.storage.records import ExperimentSettings, columns_of
+from backend.storage.skips import add_skips
 from backend.storage.tables import IS_STICKY, arms, experiments, phases, suggestions
 from backend.traffic import rejections
 from backend.traffic.event_rows import EventRows
 from backend.traffic.rows import ENTRY_COLUMNS, EXPERIMENT_COLUMNS, Entry, LockedExperiment
 from backend.traffic.serving_order import take_slot
+from backend.traffic.slate_rows import SlateRows
 from backend.traffic.tallies import add_observations
 
 _EXPERIMENT_CHANGES = EXPERIMENT_COLUMNS[EXPERIMENT_COLUMNS.index("issued") :]
@@ -85,12 +87,15 @@ class Transaction:
         self.positions = Loader(self._load_positions)  # by (experiment, arm id)
         self.receipts = Receipts(connection)
         self.events = EventRows(connection)
+        self.slates = SlateRows(connection)
 
         self._touched: set[LockedExperiment] = set()
         self._new: dict[Entry, None] = {}
         self._changed: dict[Entry, None] = {}
         self._observed: defaultdict[LockedExperiment, list[tuple[Entry, float]]] = defaultdict(list)
         self._resolved: Counter[tuple[int, int]] = Counter()
+        self._skips: Counter[tuple[int, int, int]] = Counter()
+        self._excluded: Counter[tuple[int, int]] = Counter()
         self._arm_counts: defaultdict[tuple[int, int], dict[str, float]] = defaultdict(
             lambda: dict.fromkeys(_ARM_COUNTS, 0)
         )
@@ -106,11 +111,17 @@ class Transaction:
 
     def is_issuing(self, experiment: LockedExperiment) -> bool:
         return experiment.status == "running" and not experiment.settings.limit_reached(
-            experiment.issued, self.now
+            experiment.issued - experiment.skipped, self.now
         )
 
     def issue(self, experiment: LockedExperiment, user_id: str | None) -> Entry | None:
         """A new suggestion, or None where the visitor is to be served uncounted."""
+        if (arm := self.next_arm(experiment)) is None:
+            return None
+        return self.enter(experiment, arm, user_id, sticky=experiment.settings.sticky)
+
+    def next_arm(self, experiment: LockedExperiment) -> int | None:
+        """The next slot's arm, which the caller must `enter` or `skip`; None if there is none."""
         arm = None
         if self.is_issuing(experiment):
             if experiment.settings.segments:
@@ -118,11 +129,27 @@ class Transaction:
                 self._touched.add(experiment)
             else:
                 arm = take_slot(self.connection, experiment, self.now)
-        if arm is None:
-            if not experiment.served_uncounted:
-                experiment.served_uncounted = True
-                self._touched.add(experiment)
-            return None
+        if arm is None and not experiment.served_uncounted:
+            experiment.served_uncounted = True
+            self._touched.add(experiment)
+        return arm
+
+    def skip(self, experiment: LockedExperiment, arm: int, *, excluded: bool) -> None:
+        """Drops the slot. To hand it on would make an arm's count depend on who came."""
+        experiment.issued += 1
+        experiment.skipped += 1
+        if excluded:
+            experiment.excluded += 1
+            self._excluded[experiment.id, arm] += 1
+        if experiment.issued == experiment.phase_stop:
+            experiment.due_by(self.now)  # the phase may be complete
+        self._touched.add(experiment)
+        self._resolved[experiment.id, experiment.phase] += 1
+        self._skips[experiment.id, experiment.phase, arm] += 1
+
+    def enter(
+        self, experiment: LockedExperiment, arm: int, user_id: str | None, *, sticky: bool
+    ) -> Entry:
         entry = Entry(
             experiment_id=experiment.id,
             sequence=experiment.issued,
@@ -130,7 +157,7 @@ class Transaction:
             phase=experiment.phase,
             arm=arm,
             user_id=user_id,
-            sticky=experiment.settings.sticky and user_id is not None,
+            sticky=sticky and user_id is not None,
             issued_at=self.now,
             expires_at=self.now + experiment.settings.window_seconds,
         )
@@ -141,7 +168,7 @@ class Transaction:
         self._new[entry] = None
         self._arm_counts[experiment.id, arm]["served"] += 1
         self.entries.remember((experiment.id, entry.sequence), entry)
-        if experiment.settings.sticky and user_id is not None:
+        if sticky and user_id is not None:
             self.users.remember((experiment.id, user_id), entry)
         return entry
 
@@ -237,6 +264,11 @@ class Transaction:
         bulk.assign(connection, experiments, _EXPERIMENT_CHANGES, ("id",), touched)
         self.receipts.flush()
         self.events.flush()
+        self.slates.flush()
+        if self._skips:
+            add_skips(connection, self._skips)
+            excluded = [(count, *key) for key, count in self._excluded.items()]
+            bulk.increase(connection, arms, ("excluded",), _ARM_KEY, excluded)
 
     def _accrue(
         self, experiment: LockedExperiment, entry: Entry, old: float | None, new: float | None
@@ -280,7 +312,7 @@ class Transaction:
     def _load_arms(
         self, keys: Collection[tuple[int, int]]
     ) -> Iterator[tuple[tuple[int, int], AnyRow]]:
-        columns = (*_ARM_KEY, "arm_id", "name", "payload", "status")
+        columns = (*_ARM_KEY, "arm_id", "name", "payload", "status", "available")
         for row in bulk.fetch(self.connection, arms, columns, _ARM_KEY, keys):
             yield (row.experiment_id, row.position), row
 

@@ -66,31 +66,50 @@ class Client:
         idempotency_key: str | None = None,
         force_arm_id: str | None = None,
         context: Mapping[str, Any] | None = None,
+        exclude_arm_ids: Iterable[str | int] = (),
     ) -> types.Suggestion:
         """The arm to show to one visitor.
 
         With `fallback` (an arm's id, or a dict of its `id`, `name` and `payload`), an outage gives
         that arm, uncounted, in place of an error. A wrong key or slug still raises.
         With `force_arm_id`, the answer is a preview of that arm, which is never counted.
+        `exclude_arm_ids` are arms that this visitor may not be shown.
         """
-        if fallback is not None and time.monotonic() < self._down_until:
-            return _fallback_suggestion(fallback)
-        try:
-            answer = self._call(
-                "POST",
-                path("experiments", experiment, "suggestions"),
-                _given(user_id=user_id, force_arm_id=force_arm_id, context=context),
-                idempotency_key=idempotency_key or uuid4().hex,
-                budget=None if fallback is None else self._fallback_timeout,
-            )
-        except ClientError as error:
-            mistake = isinstance(error, ApiError) and error.status < 500 and error.status != 429
-            if fallback is None or mistake:
-                raise
-            self._down_until = time.monotonic() + _OUTAGE_SECONDS
-            _log.warning("Showing the fallback arm for %g seconds: %s", _OUTAGE_SECONDS, error)
+        body = _given(
+            user_id=user_id,
+            context=context,
+            force_arm_id=force_arm_id,
+            exclude_arm_ids=_ids(exclude_arm_ids),
+        )
+        route = path("experiments", experiment, "suggestions")
+        answer = self._ask(route, body, idempotency_key, has_fallback=fallback is not None)
+        if answer is None and fallback is not None:
             return _fallback_suggestion(fallback)
         return cast(types.Suggestion, answer)
+
+    def slate(
+        self,
+        experiment: str,
+        count: int,
+        user_id: str | int | None = None,
+        *,
+        exclude_arm_ids: Iterable[str | int] = (),
+        context: Mapping[str, Any] | None = None,
+        fallback: Sequence[str | Mapping[str, Any]] | None = None,
+        idempotency_key: str | None = None,
+    ) -> list[types.Suggestion]:
+        """`count` distinct arms for one visitor, in the order to show; fewer if too few are left.
+
+        Reward each by its own id. `fallback` lists the arms to show in an outage, as in `suggest`.
+        """
+        excluded = _ids(exclude_arm_ids)
+        body = _given(count=count, user_id=user_id, exclude_arm_ids=excluded, context=context)
+        route = path("experiments", experiment, "slates")
+        answer = self._ask(route, body, idempotency_key, has_fallback=fallback is not None)
+        if answer is not None:
+            return cast(list[types.Suggestion], answer["suggestions"])
+        hidden, offered = set(map(str, excluded or ())), map(_fallback_suggestion, fallback or ())
+        return [one for one in offered if str(one["arm"]["id"]) not in hidden][:count]
 
     def suggest_batch(
         self,
@@ -224,6 +243,37 @@ class Client:
         """Never serve this arm again."""
         return self._change(experiment, "withdrawals", {"arm_id": arm_id}, segment)
 
+    def add_arms(
+        self, experiment: str, arms: Iterable[Mapping[str, Any]], *, reopen: bool = False
+    ) -> types.CatalogChanges:
+        """With `reopen`, a result that does not cover them is taken back."""
+        route, body = (
+            path("experiments", experiment, "arms"),
+            {"arms": list(arms), "reopen": reopen},
+        )
+        return cast(types.CatalogChanges, self._call("POST", route, body, timeout=self._slow))
+
+    def sync_arms(
+        self,
+        experiment: str,
+        arms: Iterable[Mapping[str, Any]],
+        *,
+        dry_run: bool = False,
+        confirm: bool = False,
+        reopen: bool = False,
+    ) -> types.CatalogChanges:
+        """Send today's whole catalog. Taking most arms away needs `confirm`."""
+        route, query = path("experiments", experiment, "arms"), {"dry_run": dry_run or None}
+        body = {"arms": list(arms), "confirm": confirm, "reopen": reopen}
+        answer = self._call("PUT", route, body, query=query, timeout=self._slow)
+        return cast(types.CatalogChanges, answer)
+
+    def set_available(
+        self, experiment: str, arm_id: str | int, available: bool
+    ) -> types.Experiment:
+        """An unavailable arm is not served until it is back. The evidence is kept."""
+        return self.update_experiment(experiment, arms=[{"id": arm_id, "available": available}])
+
     # Results
 
     def arms(self, experiment: str, *, segment: str | None = None) -> list[types.Arm]:
@@ -269,9 +319,20 @@ class Client:
         decimal: Literal[".", ","] | None = None,
         sheet: str | None = None,
         components: int | None = None,
+        experiment: str | None = None,
     ) -> types.Catalog:
-        """A file's arms, ready for `create_experiment`, and what each of its columns became."""
-        query = _given(id=id, name=name, decimal=decimal, sheet=sheet, components=components)
+        """A file's arms, ready for `create_experiment`, and what each of its columns became.
+
+        For `sync_arms`, name the `experiment`: the columns are then read as it has them.
+        """
+        query = _given(
+            id=id,
+            name=name,
+            decimal=decimal,
+            sheet=sheet,
+            components=components,
+            experiment=experiment,
+        )
         query["role"] = [f"{column}={role}" for column, role in (roles or {}).items()]
         if features is not None:
             query["features"] = list(features) or ""
@@ -418,6 +479,22 @@ class Client:
     def subscription_deliveries(self, subscription_id: str) -> list[Json]:
         return self._list(path("subscriptions", subscription_id, "deliveries"))
 
+    def _ask(self, route: str, body: Json, key: str | None, *, has_fallback: bool) -> Json | None:
+        """None in an outage, if the caller has a fallback."""
+        if has_fallback and time.monotonic() < self._down_until:
+            return None
+        budget = self._fallback_timeout if has_fallback else None
+        try:
+            key = key or uuid4().hex
+            return cast(Json, self._call("POST", route, body, idempotency_key=key, budget=budget))
+        except ClientError as error:
+            mistake = isinstance(error, ApiError) and error.status < 500 and error.status != 429
+            if not has_fallback or mistake:
+                raise
+            self._down_until = time.monotonic() + _OUTAGE_SECONDS
+            _log.warning("Showing the fallback arm for %g seconds: %s", _OUTAGE_SECONDS, error)
+            return None
+
     def _reward(self, body: Json, value: float, wait: bool) -> types.RewardResult:
         body = _with_number(body | {"value": value})
         return cast(types.RewardResult, self._post_rewards("rewards", body, wait))
@@ -455,6 +532,12 @@ class Client:
 
 def _given(**fields: object) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def _ids(arm_ids: Iterable[str | int]) -> list[str | int] | None:
+    if isinstance(arm_ids, str):
+        raise ValueError("exclude_arm_ids must be a list of ids, not one string")
+    return list(arm_ids) or None
 
 
 def _with_number(reward: Mapping[str, Any]) -> Json:

@@ -13,6 +13,7 @@ class NewArm(TypedDict, total=False):
     features: Sequence[float] | Mapping[str, float | str | bool | Sequence[str] | None]
     payload: Any
     prior: Mapping[str, float] | None
+    available: bool
 
 
 class RewardSettings(TypedDict, total=False):
@@ -32,6 +33,7 @@ class Settings(TypedDict, total=False):
     slug: str
     delta: float
     epsilon: float
+    top: int
     algorithm: str
     model: str
     alpha: float
@@ -97,6 +99,7 @@ class Result(TypedDict):
 class Recommendation(TypedDict):
     arm_id: str
     arm_name: str
+    arm_ids: list[str]
     chance_best: float
     expected_shortfall: float
     shortfall_bound: float | None
@@ -155,6 +158,8 @@ class Experiment(TypedDict):
     leader: str | None
     leader_name: str | None
     winner: str | None
+    leaders: list[str]
+    winners: list[str]
     default_arm_id: str
     recommendation: Recommendation | None
     held_by: str | None
@@ -166,15 +171,31 @@ class Experiment(TypedDict):
     condition: str | None
     error_bound: float
     model_in_use: str
+    top: int
     arms_total: int
     arms_active: int
     arms_withdrawn: int
+    arms_unavailable: int
     dimension: int
     phase: int
     counts: Counts
     waiting_on: Json | None
     forecast: Json | None
     warnings: list[Notice]
+
+
+class CatalogChanges(TypedDict):
+    applied: bool
+    added: list[str]
+    unavailable: list[str]
+    available: list[str]
+    renamed: list[str]
+    payloads_changed: list[str]
+    features_kept: list[str]
+    withdrawn: list[str]
+    needs_confirmation: bool
+    reopened: bool
+    experiment: Experiment
 
 
 class Interval(TypedDict):
@@ -193,7 +214,9 @@ class Arm(TypedDict):
     payload: Any
     prior: Json | None
     status: str
+    available: bool
     served: int
+    excluded: int
     observations: int
     response_rate: float | None
     estimate: float | None

@@ -1,6 +1,5 @@
 """One metric's sums, and its guardrail's two bets for each arm."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -53,10 +52,10 @@ class Metric:
         reward: RewardModel,
         control: int | None = None,
         guardrail: Guardrail | None = None,
-        level: float = 0.05,
+        level: float | FloatArray = 0.05,
     ) -> None:
         self.setting = Setting.of(Problem(arm_count=arm_count, features=None, reward=reward))
-        self.control, self.guardrail, self._log_threshold = control, guardrail, -math.log(level)
+        self.control, self.guardrail, self._log_threshold = control, guardrail, -np.log(level)
 
     def start(self) -> Evidence:
         zeros = np.zeros(self.setting.arm_count)

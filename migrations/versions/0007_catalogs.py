@@ -1,4 +1,4 @@
-"""Segments, factors and priors."""
+"""Segments, factors and priors; the best few arms, slates, and a catalog that changes."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -8,6 +8,7 @@ down_revision = "0006"
 
 
 def upgrade() -> None:
+    _slates_and_stock()
     _segments_factors_and_priors()
 
 
@@ -24,3 +25,42 @@ def _segments_factors_and_priors() -> None:
     op.create_index("ix_experiments_parent_id", "experiments", ["parent_id"])
     op.add_column("arms", sa.Column("prior_mean", sa.Double()))
     op.add_column("arms", sa.Column("prior_weight", sa.Double()))
+
+
+def _slates_and_stock() -> None:
+    for table, column in (
+        ("experiments", sa.Column("top", sa.Integer(), nullable=False, server_default="1")),
+        ("experiments", sa.Column("leaders", sa.JSON())),
+        ("experiments", _counter("arms_added")),
+        ("experiments", _counter("arms_unavailable")),
+        ("experiments", _counter("skipped")),
+        ("experiments", _counter("excluded")),
+        ("experiments", _counter("slates")),
+        ("arms", sa.Column("available", sa.Boolean(), nullable=False, server_default=sa.true())),
+        ("arms", _counter("excluded")),
+    ):
+        op.add_column(table, column)
+    op.create_table(
+        "skips",
+        _owner(),
+        sa.Column("phase", sa.Integer(), primary_key=True),
+        sa.Column("arm", sa.Integer(), primary_key=True),
+        sa.Column("count", sa.BigInteger(), nullable=False),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "slates",
+        _owner(),
+        sa.Column("user_id", sa.Text(), primary_key=True),
+        sa.Column("places", sa.Text(), nullable=False),
+        sqlite_with_rowid=False,
+    )
+
+
+def _counter(name: str) -> sa.Column[int]:
+    return sa.Column(name, sa.BigInteger(), nullable=False, server_default="0")
+
+
+def _owner() -> sa.Column[int]:
+    reference = sa.ForeignKey("experiments.id", ondelete="CASCADE")
+    return sa.Column("experiment_id", sa.Integer(), reference, primary_key=True)

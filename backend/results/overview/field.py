@@ -7,8 +7,8 @@ import numpy as np
 from sqlalchemy import Connection, select
 
 from backend.results.arms import read_report
-from backend.storage.arms import arm_labels, distinct_names
-from backend.storage.records import ExperimentRecord
+from backend.storage.arms import STATUS, arm_labels, distinct_names
+from backend.storage.records import ExperimentRecord, advised_arms
 from backend.storage.tables import arms
 from linbai.arrays import BoolArray, FloatArray, IntArray
 
@@ -18,7 +18,7 @@ class Field:
     experiment: ExperimentRecord
     report: dict[str, FloatArray]
     active: BoolArray
-    withdrawn: BoolArray
+    withdrawn: BoolArray  # or unavailable
     served: IntArray
     observations: IntArray  # so far: where no reward means 0, what is pending counts as 0
     totals: FloatArray
@@ -31,11 +31,18 @@ class Field:
             return decisions.leader
         return decisions.advice["arm"] if decisions.advice else None
 
+    @property
+    def fronts(self) -> list[int]:
+        """All `top` of them."""
+        decisions, claim = self.experiment.decisions, self.experiment.result
+        return decisions.leading if claim and claim.arm_ids else advised_arms(decisions.advice)
+
     def ranking(self) -> IntArray:
         """The arm in front; then active, eliminated and withdrawn arms, each by estimate."""
         group = np.where(self.active, 1, np.where(self.withdrawn, 3, 2))
         if self.front is not None:
-            group[self.front] = 0
+            group[self.fronts] = 0
+            group[self.front] = -1
         if not self.experiment.progress.rewarded:
             return np.argsort(group, kind="stable")
         return np.lexsort((np.nan_to_num(-self.report["estimate"], nan=np.inf), group))
@@ -47,7 +54,7 @@ class Field:
 
 def read_field(connection: Connection, experiment: ExperimentRecord) -> Field:
     rows = connection.execute(
-        select(arms.c.status, arms.c.served, arms.c.rewarded, arms.c.total)
+        select(STATUS, arms.c.served, arms.c.rewarded, arms.c.total)
         .where(arms.c.experiment_id == experiment.id)
         .order_by(arms.c.position)
     ).all()
@@ -56,7 +63,7 @@ def read_field(connection: Connection, experiment: ExperimentRecord) -> Field:
         experiment=experiment,
         report=read_report(connection, experiment.id),
         active=status == "active",
-        withdrawn=status == "withdrawn",
+        withdrawn=(status == "withdrawn") | (status == "unavailable"),
         served=served,
         observations=experiment.settings.observations(rewarded, served - rewarded),
         totals=totals,

@@ -48,7 +48,11 @@ def read_history(connection: Connection, field: Field) -> History:
     labels = bulk.fetch(connection, arms, (*by, "name"), by, mentioned)
     return History(
         settled=[
-            Settled(row.stop, row.arms_active, as_time(row.settled_at))
+            Settled(
+                round(row.stop / experiment.progress.slots_per_suggestion),
+                row.arms_active,
+                as_time(row.settled_at),
+            )
             for row in connection.execute(
                 select(phases.c.stop, phases.c.arms_active, phases.c.settled_at)
                 .where(phases.c.experiment_id == experiment.id)

@@ -91,7 +91,7 @@ def read_leaderboard(connection: Connection, field: Field, query: LeaderboardQue
 
 
 def _rival(field: Field, ranking: IntArray) -> int | None:
-    rivals = ranking[field.active[ranking] & (ranking != field.front)]
+    rivals = ranking[field.active[ranking] & ~np.isin(ranking, field.fronts)]
     if field.front is None or not len(rivals):
         return None
     return int(rivals[np.nan_to_num(field.report["progress"][rivals]).argmin()])

@@ -39,17 +39,17 @@ def read_traffic(connection: Connection, field: Field) -> Traffic:
     experiment = field.experiment
     planned = field.report["planned_share"][~field.active & ~field.withdrawn]
     to_eliminated = float(planned.sum()), int(np.count_nonzero(planned))
-    if not experiment.progress.issued:
+    if not experiment.progress.served:
         return Traffic([], [], *to_eliminated)
 
     named = _most_served(field)
     stream_of = np.where(field.active, len(named), len(named) + 1)
     stream_of[named] = np.arange(len(named))
     edges = np.linspace(
-        0, experiment.progress.issued, min(_STRETCHES, experiment.progress.issued) + 1
+        0, experiment.progress.served, min(_STRETCHES, experiment.progress.served) + 1
     ).round()
     shares = _shares(connection, field, stream_of, len(named) + 2, len(edges) - 1)
-    served = np.bincount(stream_of, field.served, len(named) + 2) / experiment.progress.issued
+    served = np.bincount(stream_of, field.served, len(named) + 2) / experiment.progress.served
 
     def stream(kind: Literal["arm", "active", "out"], name: str | None, index: int) -> Stream:
         return Stream(kind, name, float(served[index]), shares[:, index].tolist())

@@ -18,9 +18,10 @@ from backend.catalog import (
 )
 from backend.catalog.outcomes import MAX_OUTCOMES_BYTES
 from backend.errors import Invalid
+from backend.experiments.catalog import known_columns
 from backend.schemas.base import Input
 from backend.schemas.terms import Prior
-from backend.web.api.access import ADMIN
+from backend.web.api.access import ADMIN, service
 from backend.web.api.blueprint import Routes
 from backend.web.api.parsing import read_body
 from linbai.limits import MAX_FEATURES
@@ -44,6 +45,9 @@ class CatalogQuery(Input):
         ge=1,
         le=MAX_FEATURES,
         description="Reduce each vector to this many principal components",
+    )
+    experiment: str | None = Field(
+        default=None, description="Read the columns as this experiment has them, for PUT /arms"
     )
 
     @field_validator("features", "role", mode="before")
@@ -72,6 +76,7 @@ def parse_catalog(query: CatalogQuery) -> ParsedCatalog:
             decimal=query.decimal,
             sheet=query.sheet,
             components=query.components,
+            known=known_columns(service(), query.experiment) if query.experiment else None,
         )
     except CatalogError as error:
         raise _refusal(error) from error

@@ -1,12 +1,24 @@
 """Routes that create experiments and steer them."""
 
 from backend.catalog import MAX_CATALOG_BYTES
-from backend.experiments import changes, creation, deletion, lifecycle, reopening, withdrawals
+from backend.experiments import (
+    catalog,
+    changes,
+    creation,
+    deletion,
+    lifecycle,
+    reopening,
+    withdrawals,
+)
 from backend.experiments.schemas import (
+    CatalogChanges,
     ExperimentChange,
     Limits,
+    NewArms,
     NewExperiment,
     StopRequest,
+    SyncQuery,
+    WholeCatalog,
     WithdrawalRequest,
 )
 from backend.results import experiments
@@ -46,7 +58,7 @@ def get_experiment(experiment: str, query: SegmentQuery) -> Experiment:
 
 @blueprint.add("PATCH", "/experiments/<experiment>", ADMIN, max_bytes=MAX_CATALOG_BYTES)
 def change_experiment(experiment: str, body: ExperimentChange, query: SegmentQuery) -> Experiment:
-    """Change labels, payloads, the budget, the deadline or the default arm"""
+    """Change labels, payloads, availability, the budget, the deadline or the default arm"""
     return changes.change_experiment(service(), named(experiment, query), body)
 
 
@@ -76,7 +88,7 @@ def stop_experiment(experiment: str, body: StopRequest, query: SegmentQuery) -> 
 
 @blueprint.add("POST", "/experiments/<experiment>/reopen", ADMIN)
 def reopen_experiment(experiment: str, body: Limits, query: SegmentQuery) -> Experiment:
-    """Go on after a budget, a deadline or a stop"""
+    """Go on after a budget, a deadline or a stop, or with arms that the result does not cover"""
     return reopening.reopen(service(), named(experiment, query), body)
 
 
@@ -84,3 +96,15 @@ def reopen_experiment(experiment: str, body: Limits, query: SegmentQuery) -> Exp
 def withdraw_arm(experiment: str, body: WithdrawalRequest, query: SegmentQuery) -> Experiment:
     """Never serve an arm again"""
     return withdrawals.withdraw(service(), named(experiment, query), body.arm_id)
+
+
+@blueprint.add("POST", "/experiments/<experiment>/arms", ADMIN, max_bytes=MAX_CATALOG_BYTES)
+def add_arms(experiment: str, body: NewArms) -> CatalogChanges:
+    """Add arms"""
+    return catalog.add_arms(service(), experiment, body)
+
+
+@blueprint.add("PUT", "/experiments/<experiment>/arms", ADMIN, max_bytes=MAX_CATALOG_BYTES)
+def sync_arms(experiment: str, body: WholeCatalog, query: SyncQuery) -> CatalogChanges:
+    """Take today's whole catalog: add what is new, and make what is missing unavailable"""
+    return catalog.sync_arms(service(), experiment, body, dry_run=query.dry_run)

@@ -3,13 +3,14 @@
 from pydantic import ValidationError
 
 from backend.errors import ServiceError
-from backend.traffic import rewards, suggestions
+from backend.traffic import rewards, slates, suggestions
 from backend.traffic.schemas import (
     Reward,
     RewardBatch,
     RewardBatchResult,
     RewardItemResult,
     RewardResult,
+    SlateRequest,
     Suggestion,
     SuggestionBatch,
     SuggestionBatchRequest,
@@ -30,15 +31,29 @@ def suggest(experiment: str, body: SuggestionRequest) -> Suggestion:
     if body.force_arm_id is not None:
         return suggestions.preview(service(), experiment, body.force_arm_id)
     key = idempotency_key()
-    return suggestions.suggest(service(), experiment, [body.user_id], key, body.context)[0]
+    return suggestions.suggest(
+        service(), experiment, [body.user_id], key, body.context, body.exclude_arm_ids
+    )[0]
 
 
 @blueprint.add("POST", "/experiments/<experiment>/suggestions/batch", SITE, idempotent=True)
 def suggest_batch(experiment: str, body: SuggestionBatchRequest) -> SuggestionBatch:
     """Ask which arms to show to many visitors"""
     answers = suggestions.suggest(
-        service(), experiment, body.visitors(), idempotency_key(), body.context
+        service(),
+        experiment,
+        body.visitors(),
+        idempotency_key(),
+        body.context,
+        body.exclude_arm_ids,
     )
+    return SuggestionBatch(suggestions=answers)
+
+
+@blueprint.add("POST", "/experiments/<experiment>/slates", SITE, idempotent=True)
+def suggest_slate(experiment: str, body: SlateRequest) -> SuggestionBatch:
+    """Ask which row of arms to show to one visitor"""
+    answers = slates.suggest_slate(service(), experiment, body, idempotency_key())
     return SuggestionBatch(suggestions=answers)
 
 
