@@ -2,6 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import starmap
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException
@@ -13,7 +16,7 @@ from backend.catalog.records import MAX_CONTAINERS, MAX_DEPTH, tabulate
 from backend.catalog.table import Guess, Source, Table
 
 _GOOGLE = "{http://base.google.com/ns/1.0}"
-_ITEMS_OF_FEED = {"rss": "item", "RDF": "item", "feed": "entry"}
+_RANKS = {"product": 2, "item": 1, "offer": 1, "entry": 1}
 
 
 def read_feed(text: str, encoding: str | None) -> Table:
@@ -51,24 +54,69 @@ def _local(name: str) -> str:
     return name.rpartition("}")[2]
 
 
+@dataclass
+class _List:
+    """The elements of one name in one place."""
+
+    name: str
+    elements: list[Element]
+
+    @cached_property
+    def fields(self) -> set[str]:
+        return {name for e in self.elements for name in (*e.attrib, *(child.tag for child in e))}
+
+    @cached_property
+    def rank(self) -> int:
+        """How surely the name says that these are arms. `<item id="7">Noir</item>` is a label."""
+        whole = any(len(e) or (len(e.attrib) > 1 and not e.text) for e in self.elements)
+        return _RANKS.get(self.name.casefold(), 0) * whole
+
+    def only_groups(self, inner: "_List") -> bool:
+        """Whether these are shelves for the inner list, and not records of which it is a detail."""
+        if len(self.elements) == 1:
+            return not self.rank or (bool(inner.rank) and len(self.fields) <= len(inner.fields))
+        if self.rank or inner.rank == _RANKS["product"]:
+            return not self.rank
+        if inner.rank:
+            return len(self.fields) <= len(inner.fields)
+        return len(self.fields) <= 2 < len(inner.fields)  # a name and the list, at most
+
+
 def _items(root: Element, table: Table) -> list[Element]:
-    """The outermost elements that are a feed's items, are called product, or else repeat."""
-    known = _ITEMS_OF_FEED.get(_local(root.tag), "product")
-    level, repeated = [root], dict[str, list[Element]]()
-    for _ in range(MAX_DEPTH):
-        level = [child for element in level for child in element]
-        groups = defaultdict(list)
-        for element in level:
-            groups[_local(element.tag)].append(element)
-        if any(map(len, found := groups.get(known.upper()) or groups.get(known, []))):
-            return found
-        repeated = repeated or {tag: own for tag, own in groups.items() if len(own) > 1}
-    if not repeated or _local(root.tag) == "rss":
+    """The list that is named as products are, or else the one that holds most."""
+    lists: dict[tuple[str, frozenset[str]], _List] = {}
+    for found in _lists([root], MAX_DEPTH):
+        # Products may stand under <men> and <women>, but an <item> may be a currency too.
+        shape = frozenset(() if found.rank == _RANKS["product"] else found.fields)
+        lists.setdefault((found.name, shape), _List(found.name, [])).elements += found.elements
+    is_feed = _local(root.tag) in ("rss", "RDF", "feed")
+
+    def merit(own: _List) -> tuple[int, int]:
+        size = sum(len(e) + len(e.attrib) for e in own.elements)
+        return own.rank * (is_feed or len(own.elements) > 1), size
+
+    chosen = max(lists.values(), key=merit, default=None)
+    if chosen is None or (_local(root.tag) == "rss" and not chosen.rank):
         raise CatalogError("the XML has no list of items, such as a <product> for each arm")
-    chosen = max(repeated, key=lambda tag: sum(len(e) + len(e.attrib) for e in repeated[tag]))
-    if others := [tag for tag in repeated if tag != chosen]:
-        table.warn("other_keys", f"{quoted(chosen)} was read, and not {listed(others)}")
-    return repeated[chosen]
+    others = [own for own in lists.values() if own is not chosen]
+    # A feed repeats its own links and authors.
+    if names := [own.name for own in others if own.rank or not (is_feed and chosen.rank)]:
+        names = [f"other {name}" if name == chosen.name else name for name in names]
+        table.warn("other_keys", f"{quoted(chosen.name)} was read, and not {listed(names)}")
+    return chosen.elements
+
+
+def _lists(parents: list[Element], levels: int) -> Iterator[_List]:
+    """The outermost lists at any depth below these elements."""
+    groups = defaultdict(list)
+    for child in (child for parent in parents for child in parent):
+        groups[_local(child.tag)].append(child)
+    for own in starmap(_List, groups.items()):
+        inner = list(_lists(own.elements, levels - 1)) if levels > 1 else []
+        if any(map(own.only_groups, inner)):
+            yield from inner
+        elif own.rank or len(own.elements) > 1:
+            yield own
 
 
 def _fields(

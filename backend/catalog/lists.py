@@ -16,6 +16,8 @@ _NUMPY_GAP = re.compile(r"""(?<=[^\s,\[({]['"])\s+(?=['"])""")
 # As R prints a vector, or with no brackets at all.
 _QUOTED_ITEMS = re.compile(r'c\((".*")\)|(".*")')
 _BULLET = re.compile(r"^[-*•·] +")
+# The comma of `Acme, Inc.` is part of one name.
+_SUFFIX = r"(?i: ?(?:(?:inc|llc|llp|ltd|plc|corp|gmbh|jr)\b(?![ -]\w)|(?:co|sr|s\.[al])\.))"
 _FLOAT = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
 
@@ -24,10 +26,9 @@ def is_bracketed(text: str) -> bool:
 
 
 def tag_separator(values: Values) -> str | None:
-    separator = next(
-        (mark for mark in "|;,、，；" if any(mark in text for text in values.texts)), None
-    )
     texts = set(values.texts)
+    joined = re.sub(f",{_SUFFIX}", "", "\n".join(texts))
+    separator = next((mark for mark in "|;,、，；" if mark in joined), None)
     broken = [text for text in texts if "\n" in text and tidy(text) not in texts]
     # One label was only wrapped if it is also written on one line, or its end is no label.
     if len(broken) == 1 and broken[0].rpartition("\n")[2].strip() not in texts:
@@ -69,7 +70,7 @@ def _items(cell: Cell, text: str, separator: str) -> list[Cell] | None:
         inner, delimiter = " ".join(text[1:-1].split()), separator.strip() or ","
         return next(csv.reader([inner], delimiter=delimiter, skipinitialspace=True))
     # WooCommerce writes a comma within a tag as `\,`.
-    parts = re.split(rf"(?<!\\){re.escape(separator)}", text)
+    parts = re.split(rf"(?<!\\){re.escape(separator)}(?!(?<=,){_SUFFIX})", text)
     return [_BULLET.sub("", part.strip()).replace(f"\\{separator}", separator) for part in parts]
 
 

@@ -21,6 +21,7 @@ _CURRENCY = (
     rf"(?:[A-Z]{{0,3}}[$¥]|[£֏৳฿₠-₿円元원đ]|{_CODES.replace(' ', '|')}|R(?= |[0-9]+[., ][0-9])"
     r"|(?:[kK]r|S?Fr|Rs|Rp|RM|KSh|S/|Kč|zł|Ft|lei|TL|лв|руб|грн)\.?+)"
 )
+_PRICE = re.compile(rf"(?<![A-Za-z]){_CURRENCY} ?[0-9]|[0-9] ?{_CURRENCY}(?![A-Za-z])")
 _PLAIN = re.compile(r"-?([0-9]+)(?:\.([0-9]+))?")
 _WRITTEN = re.compile(
     rf"(?P<sign>[-+]?) ?(?P<currency>{_CURRENCY})? ?(?P<inner_sign>-?)"
@@ -71,6 +72,10 @@ def is_missing(text: str) -> bool:
 
 def is_currency(unit: str) -> bool:
     return unit == "R" or re.fullmatch(f"{_CURRENCY}+", unit) is not None
+
+
+def holds_price(text: str) -> bool:
+    return _PRICE.search(text[:400]) is not None
 
 
 def looks_numeric(text: str) -> bool:

@@ -82,8 +82,9 @@ def _assumed_mark(
     as_thousands: DecimalMark = "," if "." in values.texts[row] else "."
     mark = proven or elsewhere or "."
     priced = is_currency(reading.unit) or is_price_name(values.label)
+    readings = [r for r in values.readings if r]
     beside_wholes = any(
-        r and r.with_point == r.with_comma and (r.with_point or 0) >= 10 for r in values.readings
+        r.with_point == r.with_comma and (r.with_point or 0) >= 10 for r in readings
     )
     coarse = is_currency(reading.unit) and reading.unit not in _FINE_CURRENCIES
 
@@ -99,7 +100,9 @@ def _assumed_mark(
     elif mark == as_thousands:
         sure = bool(elsewhere)
     else:
-        sure = not (priced or beside_wholes) and bool(elsewhere or separator == ",")
+        # Thousands are round, and decimals are seldom all padded to three places.
+        round_ = all(r.is_ambiguous and (r.value(as_thousands) or 0) % 10 == 0 for r in readings)
+        sure = not (priced or beside_wholes or round_) and bool(elsewhere or separator == ",")
     if not sure:
         read, other = reading.value(mark), reading.value("," if mark == "." else ".")
         other_mark = "comma" if mark == "." else "point"

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import pairwise
 
 from backend.catalog import vocabulary
 from backend.catalog.errors import quoted
@@ -13,7 +14,7 @@ from backend.catalog.lists import (
     split_tags,
     tag_separator,
 )
-from backend.catalog.notation import looks_numeric
+from backend.catalog.notation import holds_price, looks_numeric
 from backend.catalog.numbers import odd_unit
 from backend.catalog.table import UNDECIDED, Guess, Values, having
 from backend.catalog.vocabulary import FEATURE_ROLES, Role, ending, is_id_name, is_price_name, words
@@ -34,6 +35,8 @@ _DAY_NUMBER = re.compile(r"[1-5]\d{4}(\.\d+)?")
 _DIGIT = re.compile(r"\d")
 _PADDED = re.compile(r"0\d")
 _WHOLE_NUMBERS = re.compile(r"[0-9]+(,[0-9]+)+")
+_COMMA_OUTSIDE_NUMBER = re.compile(r"(?<!\d),|,(?!\d)")
+_REMARK = re.compile(r"(?<=\w) ?\([^()]*\)$")
 _INDEX_NAME = re.compile(r"|unnamed_\d+|index|idx|row|row_number|no|nr|pos|position|(sort_)?order")
 # As in tt0111161, SKU-1042 or a UUID.
 _CODE = re.compile(r"[A-Za-z]{1,6}[-_]?\d{3,}|[0-9a-fA-F-]{24,36}")
@@ -146,7 +149,7 @@ def _not_a_feature(values: Values) -> Guess | None:
 
 
 def _as_list(values: Values) -> Guess | None:
-    last_word, filled = ending(values.label), values.filled
+    last_word, filled = ending(_REMARK.sub("", values.label)), values.filled
     counts = words(values.label).partition("_")[0] in vocabulary.COUNTING
     called_tags = last_word in vocabulary.TAG_ENDINGS and not counts
     called_labels = last_word in vocabulary.LABEL_ENDINGS and not counts
@@ -183,6 +186,8 @@ def _as_list(values: Values) -> Guess | None:
     as_lists = all(is_bracketed(t) and (t[0] != "(" or t[1] in "'\")") for t in filled)
     if not (separator or as_lists):
         return None
+    if not (as_lists or called_tags or values.asked_for) and _is_worded_amount(values, separator):
+        return None
     if sum(text.count(separator or ",") for text in filled) > MAX_CELLS:
         return None  # More tags than any matrix could hold.
     tags = [own for own in split_tags(values) if own]
@@ -200,6 +205,34 @@ def _as_list(values: Values) -> Guess | None:
         if separator == "\n":
             likely = likely or (short and shared and (values.asked_for or min(uses.values()) > 1))
     return _TAGS if likely or called_tags else None
+
+
+def _is_worded_amount(values: Values, separator: str | None) -> bool:
+    """Whether the cells are like `19,90 € inkl. MwSt.`, whose comma separates nothing."""
+    if not all(map(_DIGIT.search, values.filled)):
+        return False
+    if separator != ",":
+        return is_price_name(ending(values.label))
+    return _holds_prices(values) or not any(map(_COMMA_OUTSIDE_NUMBER.search, values.filled))
+
+
+def _holds_prices(values: Values) -> bool:
+    texts = [values.texts[row] for row in values.words_among_numbers]
+    named = is_price_name(ending(values.label))
+    return bool(texts) and all(map(_DIGIT.search if named else holds_price, texts))
+
+
+def _could_be_lists(numbers: list[str]) -> bool:
+    """Whether what follows a comma also leads a cell, as in `38,40`, `40,42` and `42`."""
+    cells = [text.split(",") for text in set(numbers)]
+    parts = [part for own in cells for part in own]
+    if not all(part.isdecimal() and part[0] != "0" for part in parts):
+        return False
+    later = {part for own in cells for part in own[1:]}
+    rising = all(int(a) < int(b) for own in cells for a, b in pairwise(own))
+    alike = len(set(map(len, parts))) == 1 < len(parts[0])
+    leading = later & {own[0] for own in cells}
+    return (rising or alike) and 1 < len(later) <= 2 * len(leading)
 
 
 def _as_objects(values: Values, called_tags: bool) -> Guess:
@@ -229,8 +262,7 @@ def _as_number(values: Values) -> Guess | None:
     other, readings = values.words_among_numbers, values.readings
     numbers = [text for text, reading in zip(values.texts, readings, strict=True) if reading]
     if len(other) > len(numbers) or not numbers:
-        priced = other and is_price_name(ending(values.label))
-        if priced and all(_DIGIT.search(values.texts[row]) for row in other):
+        if _holds_prices(values):
             example = quoted(values.texts[other[0]])
             values.warn("mixed_values", f"has prices such as {example}, which are not numbers")
         return None
@@ -262,6 +294,11 @@ def _as_number(values: Values) -> Guess | None:
     elif len(texts) > 4 and _counts_rows(values):
         values.warn(
             "looks_like_code", "counts the rows; ignore it unless the order means something"
+        )
+    elif not is_price_name(values.label) and _could_be_lists(numbers):
+        example = quoted(next(text for text in numbers if "," in text))
+        values.warn(
+            "looks_like_code", f"has {example}, read as one amount; make it tags if it is a list"
         )
     return Guess("number", "numbers")
 

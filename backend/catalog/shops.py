@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from contextlib import suppress
 from itertools import accumulate
 from typing import NamedTuple
@@ -25,11 +26,15 @@ class _Products(NamedTuple):
     keys: list[str]
     parents: list[bool] | None = None
     id: Values | None = None
+    # A row that names a store view has that store's price, maybe in another currency.
+    views: Values | None = None
+    # Texts in `id` that are another product's, so that the key must serve.
+    taken: Collection[str] = ()
 
 
 def merge_variants(columns: list[Values], decimal: DecimalMark | None) -> list[Row] | None:
     """The products' rows, or None if no row is a variant of another."""
-    shapes = (_woocommerce, _magento, _bigcommerce, _squarespace, _by_handle, _by_group)
+    shapes = (_woocommerce, _magento, _bigcommerce, _squarespace, _by_handle, _by_group, _by_parent)
     products = next(filter(None, (shape(columns) for shape in shapes)), None)
     if products is None:
         return None
@@ -47,13 +52,14 @@ def merge_variants(columns: list[Values], decimal: DecimalMark | None) -> list[R
         head = next((row for row in group if products.parents and products.parents[row]), group[0])
         cells = list(rows[head].cells)
         if not any(values.texts[head].strip("0.,") for values in prices):
+            variants = [row for row in group if not (products.views and products.views.texts[row])]
             for values, mark in marks.items():
-                readings = ((values.readings[row], row) for row in group if row != head)
+                readings = ((values.readings[row], row) for row in variants if row != head)
                 amounts = ((reading and reading.value(mark), row) for reading, row in readings)
                 with suppress(ValueError):  # No variant has this price.
                     cells[values.column] = values.cells[min(a for a in amounts if a[0])[1]]
             priced += cells != rows[head].cells
-        if products.id and not products.id.texts[head]:
+        if products.id and (not (own := products.id.texts[head]) or own in products.taken):
             cells[products.id.column] = products.keys[head]
         merged.append(Row(rows[head].line, cells))
 
@@ -111,7 +117,7 @@ def _magento(columns: list[Values]) -> _Products | None:
     pairs = zip(skus.texts, lists.texts if lists else (), strict=False)
     owners = {child: sku for sku, text in pairs for child in _MAGENTO_CHILD.findall(text)}
     parents = [s not in owners and not (views and views.texts[i]) for i, s in enumerate(skus.texts)]
-    return _Products([owners.get(sku, sku) for sku in skus.texts], parents, skus)
+    return _Products([owners.get(sku, sku) for sku in skus.texts], parents, skus, views)
 
 
 def _bigcommerce(columns: list[Values]) -> _Products | None:
@@ -152,13 +158,50 @@ def _by_handle(columns: list[Values]) -> _Products | None:
 def _by_group(columns: list[Values]) -> _Products | None:
     """A feed's variants share a group. A product that has none keeps its own id."""
     groups, ids = _called(columns, "item_?group_id|parent_sku"), _called(columns, "(item_)?id|sku")
-    if groups and words(groups.label) == "parent_sku":
-        ids = _called(columns, "sku")
+    names_parent = groups and words(groups.label) == "parent_sku"
+    if names_parent:
+        ids = _called(columns, "sku") or _called(columns, "(item|seller|product)_sku")
     if not groups or not ids or _variants_wanted(columns, groups):
         return None
     keys = [group or own for group, own in zip(groups.texts, ids.texts, strict=True)]
     parents = [key == own for key, own in zip(keys, ids.texts, strict=True)]
+    # Groups are numbered apart from items, so an item may have a group's id by chance.
+    if not names_parent and (titles := _titles(columns)):
+        first = {group: row for row, group in reversed(list(enumerate(groups.texts)))}
+        lone = [(row, key) for row, key in enumerate(keys) if not groups.texts[row]]
+        lone = [(row, key) for row, key in lone if key in first]
+        if taken := {key for row, key in lone if not _alike(titles[row], titles[first[key]])}:
+            own = {group: ids.texts[first[group]] for group in taken}
+            keys = [own.get(group, key) for group, key in zip(groups.texts, keys, strict=True)]
+            return _Products(keys, parents, groups, taken=taken)
     return _Products(keys, parents if set(groups.filled) & set(ids.texts) else None, groups)
+
+
+def _by_parent(columns: list[Values]) -> _Products | None:
+    """Shopware's variants have a parent's id. So have categories, but with names of their own."""
+    links, ids = _called(columns, "parent_id"), _called(columns, "(product_)?id")
+    priced = any(is_price_name(values.label) for values in columns)
+    if not (links and ids and priced) or _variants_wanted(columns, ids):
+        return None
+    titles = dict(zip(ids.texts, _titles(columns), strict=False))
+    children = [(own, to) for own, to in zip(ids.texts, links.texts, strict=True) if to in titles]
+    named_so = children and all(_alike(titles[own], titles[to]) for own, to in children)
+    if not (named_so or _called(columns, "product_number")):
+        return None
+    known = set(ids.filled)
+    keys = [to if to in known else own for own, to in zip(ids.texts, links.texts, strict=True)]
+    return _Products(keys, [to not in known for to in links.texts], ids)
+
+
+def _titles(columns: list[Values]) -> list[str]:
+    titles = _called(columns, "(item_|product_?)?(title|name)")
+    return titles.texts if titles else []
+
+
+def _alike(title: str, other: str) -> bool:
+    """Whether one title only adds to the other, as `Tee S` does to `Tee`."""
+    short, long = sorted((set(words(text).split("_")) - {""} for text in (title, other)), key=len)
+    return short <= long
 
 
 def _variants_wanted(columns: list[Values], key: Values) -> bool:

@@ -28,7 +28,9 @@ CODE_ENDINGS = _names(
     "code zip zipcode postcode plz phone category type group class cluster segment "
     "brand store region department genre colour color no nr number nummer ref reference"
 )
-TAG_ENDINGS = _names("tags genres categories keywords labels topics ids codes sizes")
+TAG_ENDINGS = _names(
+    "tags genres categories keywords labels topics ids codes sizes kategorien grössen"
+)
 # One label or several: the cells decide.
 LABEL_ENDINGS = _names("tag genre category keyword topic")
 # Scales on which numbers and words stand side by side: 12, 15 and PG.

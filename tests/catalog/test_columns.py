@@ -550,3 +550,43 @@ def test_a_refusal_carries_the_field_that_mends_it_and_the_columns(content, fiel
     assert raised.value.field == field
     assert "`" not in str(raised.value)
     assert [column.role for column in raised.value.columns] == ["id", "number"]
+
+
+@pytest.mark.parametrize("name", ["price", "x"])
+@pytest.mark.parametrize("form", ["{} € inkl. MwSt.", "¥{}0（税込）", "{} €, zzgl. Versand"])
+def test_a_price_with_words_is_not_cut_into_tags(name, form):
+    catalog = one_column(map(form.format, ["19,90", "29,90", "19,50", "29,50", "20"]), name)
+    assert roles(catalog)[name] == "payload"
+    assert "mixed_values" in codes(catalog)
+
+
+@pytest.mark.parametrize("name", ["Categories (x,y,z...)", "Kategorien", "Größen"])
+def test_whole_numbers_under_a_lists_name_are_tags(name):
+    assert roles(one_column(["2,3", "2,4", "3", "4,5"], name, ";"))[name] == "tags"
+
+
+@pytest.mark.parametrize(
+    ("cells", "warned"),
+    [
+        (["2,3", "2,4", "3", "4,5"], True),
+        (["40,38", "40,42", "42", "36,38"], True),
+        (["101,205", "101,307", "205", "101,205,307"], True),
+        (["4,5", "4,2", "5", "2,4"], False),
+        (["1,5", "2,5", "5"], False),
+        (["101,205", "340,512", "999"], False),
+    ],
+)
+def test_amounts_that_could_be_lists_are_warned_of(cells, warned):
+    assert ("looks_like_code" in codes(one_column(cells))) == warned
+
+
+def test_round_thousands_are_in_doubt_under_any_name():
+    assert "ambiguous_number" in codes(one_column(["150.000", "99.500", "1.250"], "harga"))
+    assert "ambiguous_number" not in codes(one_column(["1.372", "2.500"]))
+
+
+def test_a_legal_form_stays_with_its_name():
+    brands = ["Acme, Inc.", "Bolt, Inc.", "Acme, Inc.", "Zed", "Bolt, Inc.", "Zed"]
+    assert values(one_column(brands)) == brands
+    lists = one_column(["Acme, Inc., Zed", "Zed, Corp wear"], "tags")
+    assert values(lists, "tags") == [["Acme, Inc.", "Zed"], ["Zed", "Corp wear"]]

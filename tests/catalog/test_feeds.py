@@ -74,3 +74,34 @@ def test_repeated_elements_are_tags():
 def test_a_fault_is_named(text, cause):
     with pytest.raises(CatalogError, match=cause):
         read_catalog(text.encode())
+
+
+def many(tag, fields=FIELDS):
+    return each(f"<{tag}>{fields}</{tag}>")
+
+
+RATES = '<rate id="EUR" is="1"/><rate id="USD" is="2"/>'
+KINDS = "<Kind><Id>1</Id><Name>A</Name></Kind>" * 9
+OFFERS = "<seller>A</seller><offer><shop>A</shop><fee>1</fee></offer>"
+
+
+@pytest.mark.parametrize(
+    ("inner", "unread"),
+    [
+        (f"{RATES}<all><items>{many('item')}</items></all>", "rate"),
+        (f"{RATES}<all><cups>{many('cup')}</cups></all>", "rate"),
+        (f"<Kinds>{KINDS}</Kinds><Products>{many('Product')}</Products>", "Kind"),
+        (f"<a>{RATES.replace('rate', 'item')}</a><b>{many('item')}</b>", "other item"),
+        (many("offer", FIELDS + "<product><brand>A</brand></product>"), None),
+        (many("cup", FIELDS + OFFERS), None),
+        (each(f'<shelf name="A"><item>{FIELDS}</item></shelf>'), None),
+        (each(f'<shelf name="A"><cup>{FIELDS}</cup></shelf>'), None),
+        ("<men>" + many("product").replace("\n", "</men><women>", 1) + "</women>", None),
+    ],
+    ids=range(9),
+)
+def test_the_products_are_read_and_other_lists_named(inner, unread):
+    catalog = read_catalog(f"<shop>{inner}</shop>".encode())
+    assert [(arm["id"], arm["name"], *arm["features"].values()) for arm in catalog.arms] == PRODUCTS
+    named = [w.detail.partition("not ")[2] for w in catalog.warnings if w.code == "other_keys"]
+    assert named == ([f"'{unread}'"] if unread else [])

@@ -50,6 +50,7 @@ EXPORTS = {
         "sku,store_view_code,product_type,name,price,configurable_variations\n"
         "mug-s,,simple,Mug S,12.000000,\nmug-l,,simple,Mug L,14.000000,\n"
         'mug,,configurable,Mug,0.000000,"sku=mug-s,size=S|sku=mug-l,size=L"\n'
+        "mug,de,configurable,Becher,5.000000,\nmug-s,de,simple,Becher S,4.000000,\n"
         "jug,,simple,Jug,30.000000,\njug,de,simple,Krug,,\npot,,simple,Pot,45.000000,\n",
     ),
     "bigcommerce": (
@@ -74,6 +75,23 @@ EXPORTS = {
         "a1,v1,Mug,S1,12.00,Unlimited\n,v2,,S2,14.00,3\nb2,v3,Jug,S3,30.00,4\nc3,v4,Pot,S4,45.00,9\n",
     ),
     "merchant feed": (HANDLES, FEED),
+    "merchant feed with a parent": (HANDLES, FEED.replace("m1,mug,Mug,", "mug,,Mug,")),
+    "an item with a group's id": (["m1", "mug", "pot"], FEED.replace("jug,,", "mug,,")),
+    "amazon": (
+        HANDLES,
+        "item_sku,item_name,parent_sku,standard_price\nmug,Mug,,\nm1,Mug S,mug,12\n"
+        "m2,Mug L,mug,14\njug,Jug,,30\npot,Pot,,45\n",
+    ),
+    "shopware": (
+        HANDLES,
+        "id;parent_id;product_number;name;price_gross\nm1;mug;S1.1;Large;14\nmug;;S1;Mug;12\n"
+        "jug;;S2;Jug;30\npot;;S3;Pot;45\n",
+    ),
+    "parent id": (
+        HANDLES,
+        "id,parent_id,name,price\nmug,,Mug,\nm1,mug,Mug S,12\nm2,mug,,14\n"
+        "jug,,Jug,30\npot,,Pot,45\n",
+    ),
     "parent sku": (
         HANDLES,
         "sku,parent_sku,name,price\nm1,mug,Mug S,12\nmug,,Mug,\njug,,Jug,30\npot,,Pot,45\n",
@@ -122,6 +140,7 @@ def test_the_limit_on_arms_counts_products():
         "variant_id,name,handle\n1,Oak,brass\n2,Ash,brass\n3,Elm,steel\n",
         "id,name,item_type\n1,Oak,product\n2,Ash,video\n3,Elm,image\n",
         "id,name,parent_id\n1,Hats,\n2,Caps,1\n3,Berets,1\n",
+        "id,name,parent_id,price\n1,Hats,,5\n2,Caps,1,7\n3,Berets,1,9\n",
         "id,name,words\n1,control,3\n2,variation 1,4\n3,variation 2,5\n",
     ],
 )
