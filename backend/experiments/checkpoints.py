@@ -1,6 +1,6 @@
 """How the algorithm's state, and the decisions that follow from it, are stored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -41,11 +41,14 @@ def checkpoint_of(
 ) -> Checkpoint:
     """Runs the solver, so call it outside any transaction."""
     standing = algorithm.standing(state, situation)
-    if closed := standing.closed_reason is not None:
-        # A result's figures are those of the phases that it rests on.
-        state, situation = algorithm.conclude(state), Situation()
+    closed = standing.closed_reason is not None
+    state = algorithm.conclude(state) if closed else state
+    report = algorithm.report(state, situation)
+    if closed:
+        # A result's figures are those of the phases that it rests on. Its warnings are of all.
+        report, situation = replace(algorithm.report(state), notices=report.notices), Situation()
     design = last_design if closed and last_design else algorithm.plan(state, situation)
-    report, advice = algorithm.report(state, situation), algorithm.recommend(state, situation)
+    advice = algorithm.recommend(state, situation)
     count = algorithm.problem.arm_count
     columns = {
         "stale": False,

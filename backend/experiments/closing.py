@@ -16,7 +16,7 @@ from backend.storage.arms import arm_labels, distinct_names
 from backend.storage.bulk import AnyRow
 from backend.storage.experiments import decide
 from backend.storage.records import Claim, ExperimentRecord
-from backend.storage.tables import events, phases, tallies
+from backend.storage.tables import events, phases, suggestions, tallies
 
 
 def close(
@@ -48,12 +48,15 @@ def close(
         assumptions=_assumptions(experiment) + _unproven_guardrails(connection, experiment, winner),
         caveats=_caveats(connection, experiment, warnings + findings(experiment, now)),
         advice=advice,
+        held_by=decisions.held_by,
         advised_name=_name(connection, experiment, advice["arm"]) if advice else None,
     )
     kept = decisions.warnings + [warning.model_dump() for warning in warnings]
     decisions = replace(decisions, status="closed", held_by=None, warnings=kept)
     decisions = with_default_arm(connection, replace(experiment, result=claim), decisions, now)
     experiment = decide(connection, experiment, decisions, claim)
+    if experiment.settings.metrics:
+        mark_switched(connection, experiment, decisions.watched_phases, now, "switched")
     announce_warnings(connection, experiment.id, warnings, now)
     record_event(connection, experiment.id, now, "closed", reason=reason)
     return experiment
@@ -74,9 +77,39 @@ def end_open_phase(
     connection.execute(
         update(phases)
         .where(*this)
-        .values(stop=progress.issued, ended_at=now, plan=plan | {"interrupted": by_hand})
+        .values(
+            stop=progress.issued,
+            ended_at=now,
+            plan=plan | {"interrupted": by_hand, "cut_by_hand": by_hand},
+        )
     )
     return decide(connection, experiment, replace(progress, phase_stop=progress.issued))
+
+
+def mark_switched(
+    connection: Connection, experiment: ExperimentRecord, after: int, closed_at: float, flag: str
+) -> None:
+    """Flags each phase after `after` in which a sticky user's window was open at the close.
+
+    Such users are shown the default arm, so what they then do makes arms look more alike.
+    """
+    if not experiment.settings.sticky:
+        return
+    row = suggestions.c
+    exposed = select(row.sequence).where(
+        row.experiment_id == experiment.id,
+        row.sequence.between(phases.c.start, phases.c.stop - 1),
+        row.sticky,
+        row.expires_at > closed_at,
+    )
+    own = phases.c.experiment_id == experiment.id
+    found = select(phases.c.number, phases.c.plan).where(
+        own, phases.c.number > after, exposed.exists()
+    )
+    for number, plan in connection.execute(found).all():
+        connection.execute(
+            update(phases).where(own, phases.c.number == number).values(plan=plan | {flag: True})
+        )
 
 
 def limits_moved(connection: Connection, experiment: ExperimentRecord) -> bool:

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, select, update
 from backend.errors import Conflict, Invalid
 from backend.experiments.changes import settings_changes
 from backend.experiments.checkpoints import require_new_plan
+from backend.experiments.closing import mark_switched
 from backend.experiments.events import record_event
 from backend.experiments.schemas import Limits
 from backend.experiments.staleness import STATE, require_unchanged
@@ -37,6 +38,9 @@ def reopen(service: Service, reference: str, limits: Limits, seen: int | None = 
         this = experiments.c.id == experiment.id
         connection.execute(update(experiments).where(this).values(result=None))
         require_new_plan(connection, experiment.id)
+        if connection.scalar(select(experiments.c.served_uncounted).where(this)):
+            settled = experiment.decisions.settled_phases
+            mark_switched(connection, experiment, settled, claim.closed_at, "interrupted")
         decisions = replace(experiment.decisions, status="running", chosen_arm=None)
         decisions = with_default_arm(connection, experiment, decisions, now)
         experiment = decide(connection, experiment, settings, decisions, experiment.due_now(now))

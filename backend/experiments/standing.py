@@ -22,7 +22,8 @@ def with_default_arm(
         decisions = replace(decisions, advice=None)
     wanted = [decisions.chosen_arm, decisions.leader if claim and claim.arm_ids else None]
     ended = decisions.status == "closed" or experiment.limit_reached(now)
-    if ended and decisions.advice and settings.method_version > 1:
+    advises = settings.method_version > 1 or settings.serve_after == "recommendation"
+    if ended and decisions.advice and advises:
         if settings.serve_after == "control":
             wanted.append(settings.control)
         if decisions.advice["arm"] not in (decisions.suspects or ()):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 import numpy as np
 from sqlalchemy import Connection, bindparam, select
@@ -10,7 +10,7 @@ from sqlalchemy import Connection, bindparam, select
 from backend.storage.bulk import AnyRow
 from backend.storage.records import ExperimentRecord
 from backend.storage.reward_events import read_running
-from backend.storage.tables import phases
+from backend.storage.tables import events, phases
 from backend.storage.tallies import read_tallies
 from linbai.phase import Phase
 from linbai.situation import OpenPhase, Situation
@@ -37,6 +37,7 @@ class Unsettled:
     complete: int
     ended_at: list[float | None]  # of the last settled phase, and then of each of these
     started_at: float | None  # the first suggestion's time
+    breaks: list[tuple[float, float]]  # when it was paused or closed, if it has a minimum duration
     now: float
 
     def situation(self, settling: int = 0) -> Situation:
@@ -49,7 +50,6 @@ class Unsettled:
             to_come = min(pace * max(settings.ends_at - self.now, 0), _MOST_VISITORS)
             budgets.append(progress.issued + int(to_come))
         ended_at, minimum = self.ended_at[settling], settings.min_duration_seconds
-        covered = 0 if ended_at is None or self.started_at is None else ended_at - self.started_at
         # Where every suggestion is answered, no phase waits for its window.
         waits = (
             progress.expired > 0
@@ -59,9 +59,19 @@ class Unsettled:
         return Situation(
             open_phases=tuple(self.phases[settling:]),
             budget=min(budgets, default=None),
-            may_close=minimum is None or covered >= minimum,
+            may_close=minimum is None or self._running_until(ended_at) >= minimum,
             window=int(min(pace * settings.window_seconds, _MOST_VISITORS)) if waits else 0,
             suspects=frozenset(self.experiment.decisions.suspects or ()),
+        )
+
+    def _running_until(self, end: float | None) -> float:
+        """Seconds from the first suggestion to `end` or the last one, less the breaks."""
+        start, last = self.started_at, self.experiment.progress.last_issued_at
+        if end is None or start is None or last is None:
+            return 0
+        end = min(end, last)
+        return (
+            end - start - sum(max(min(to, end) - max(since, start), 0) for since, to in self.breaks)
         )
 
 
@@ -80,6 +90,9 @@ def read_unsettled(connection: Connection, experiment: ExperimentRecord, now: fl
         complete=_count_complete(rows),
         ended_at=[last.ended_at if last else None, *(row.ended_at for row in rows)],
         started_at=first.opened_at if first else None,
+        breaks=_read_breaks(connection, experiment.id)
+        if experiment.settings.min_duration_seconds
+        else [],
         now=now,
     )
 
@@ -101,6 +114,18 @@ def open_phase(experiment: ExperimentRecord, row: AnyRow, tally: Tally) -> OpenP
 def read_phase(connection: Connection, experiment_id: int, number: int) -> AnyRow | None:
     """Its `opened_at`, `ended_at` and `start`."""
     return connection.execute(_PHASE, {"experiment": experiment_id, "number": number}).first()
+
+
+def _read_breaks(connection: Connection, experiment_id: int) -> list[tuple[float, float]]:
+    switches = connection.execute(
+        select(events.c.at, events.c.type)
+        .where(events.c.experiment_id == experiment_id)
+        .where(events.c.type.in_(("paused", "resumed", "closed", "reopened")))
+        .order_by(events.c.id)
+    ).all()
+    return [
+        (one.at, after.at) for one, after in pairwise(switches) if one.type in ("paused", "closed")
+    ]
 
 
 def _count_complete(rows: Sequence[AnyRow]) -> int:

@@ -37,9 +37,18 @@ def withdraw(service: Service, reference: str, arm_id: str, seen: int | None = N
         arm = find_arm(connection, experiment.id, arm_id, "arm_id")
         if arm.status != "withdrawn":
             require_unchanged(connection, experiment.id, seen, {STATE})
+            _require_no_guardrail(experiment, arm.position)
             withdraw_locked(connection, experiment, algorithm, arm, service.clock())
     service.nudge(experiment.id)
     return get_experiment(service, experiment.id)
+
+
+def _require_no_guardrail(experiment: ExperimentRecord, position: int) -> None:
+    settings, claim = experiment.settings, experiment.result
+    is_guarded = any(metric.guardrail for metric in settings.metric_list)
+    if position == settings.control and is_guarded and (claim is None or claim.can_reopen):
+        detail = "is the control, which the guardrails compare with. To take it off the site, stop "
+        raise Conflict(detail + "the experiment and choose another arm to serve", "arm_id")
 
 
 def withdraw_locked(

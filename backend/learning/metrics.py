@@ -22,7 +22,6 @@ from backend.storage.records import ExperimentRecord, ExperimentSettings
 from backend.storage.reward_events import read_running
 from backend.storage.tables import checkpoints
 from linbai.metrics import Evidence, Figures, Guardrail, Metric, figures_of
-from linbai.phase import Phase
 from linbai.problem import Problem
 from linbai.situation import so_far
 from linbai.tally import Tally
@@ -100,7 +99,8 @@ def settle(
     metric: Metric, evidence: Evidence, rows: Sequence[AnyRow], tallies: list[Tally]
 ) -> Evidence:
     for row, tally in zip(rows, tallies, strict=False):
-        evidence = metric.settle(evidence, tally, interrupted=Phase.from_dict(row.plan).interrupted)
+        cut, switched = (row.plan.get(flag, False) for flag in ("cut_by_hand", "switched"))
+        evidence = metric.settle(evidence, tally, interrupted=cut, diluted=switched)
     return evidence
 
 

@@ -38,6 +38,10 @@ CAVEATS = {
         "rewards varied more than was declared",
         "Rewards varied more than the declared sigma, so the stated confidence does not hold.",
     ),
+    "effect_changed": (
+        "the gap between arms changed over time",
+        "The gap between arms differed between earlier and later visitors, so this may not last.",
+    ),
     "late_rewards": (
         "many rewards came too late",
         "Many rewards came too late to count, so this is the best arm only within the reward "
@@ -115,6 +119,7 @@ def _summary(claim: Claim, settings: ExperimentSettings) -> str:
     doubts = "; ".join(CAVEATS[code][0] for code in claim.caveats)
     if not claim.arm_ids:
         closed = f"Closed with no winner: {WHY_UNCERTIFIED[claim.reason]}"
+        closed += ", before its minimum duration was over" * (claim.held_by == "min_duration")
         if claim.advice is None:
             return f"{closed}."
         advice = word_advice(claim.advice, claim.advised_name or "", claim.error_bound, settings)

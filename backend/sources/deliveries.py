@@ -48,7 +48,7 @@ _MADE_GOOD = ("accepted", "duplicate", "skipped", "ignored")  # a refused event,
 _PLAIN_LABEL = re.compile(r"[\w ./:-]{1,100}")
 _NO_ORDER = "Its order is not in the experiment. It is kept for one window, in case that comes."
 _DETAILS = {
-    "duplicate": "The suggestion already has this event, or a reward that stands.",
+    "duplicate": "The suggestion already has this event or its reward, and the first one stands.",
     "late": "The event came after the suggestion's reward window had ended.",
     "mismatch": "The event's arm_id is not the arm that the suggestion showed.",
     "ignored": NO_ID,

@@ -75,8 +75,9 @@ def require_usable(mapping: Expressions) -> None:
     """Finds now the mistakes that would otherwise lose every reward later."""
     if mapping["value"] is None:
         raise Invalid("is required; for a constant, write `1` in backticks", "mapping.value")
-    if not any(map(mapping.get, ("suggestion_id", "user_id", "order_id"))):
-        raise Invalid("needs suggestion_id or user_id, or else order_id", "mapping")
+    by_order = mapping.get("metric") and mapping.get("order_id")
+    if mapping["suggestion_id"] is None and mapping["user_id"] is None and not by_order:
+        raise Invalid("needs suggestion_id or user_id; for a metric, order_id will do", "mapping")
     for name, expression in mapping.items():
         if expression is not None:
             _require_expression(expression, f"mapping.{name}")

@@ -77,7 +77,7 @@ def read_reward(
         if parse_suggestion_id(str(fields["suggestion_id"])):
             noted.suggestion_id = fields["suggestion_id"]
     # An order with no suggestion is no part of the experiment. A refund or a metric may follow one.
-    elif "user_id" not in fields and not _follows_an_order(expressions, fields, is_refund):
+    elif "user_id" not in fields and not _follows_an_order(fields, is_refund):
         if not fields.get("suggest_next"):
             return DeliveryResult(status="ignored", detail=NO_ID)
         fields["suggestion_id"] = None
@@ -103,9 +103,8 @@ def read_reward(
     return reward
 
 
-def _follows_an_order(expressions: Expressions, fields: dict[str, Any], is_refund: bool) -> bool:
-    by_order_alone = not (expressions.get("suggestion_id") or expressions.get("user_id"))
-    return "order_id" in fields and (is_refund or by_order_alone or "metric" in fields)
+def _follows_an_order(fields: dict[str, Any], is_refund: bool) -> bool:
+    return "order_id" in fields and (is_refund or "metric" in fields)
 
 
 def _first_known(service: Service, experiment_id: int, aliases: list[object]) -> object:

@@ -186,6 +186,7 @@ class Claim(BaseModel, frozen=True):
     caveats: list[str]
     advice: Advice | None = None  # with no winner: what was recommended
     advised_name: str | None = None
+    held_by: HeldBy | None = None  # what kept it from naming a winner
 
     @property
     def can_reopen(self) -> bool:

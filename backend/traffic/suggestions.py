@@ -108,6 +108,8 @@ def answer_with(
 ) -> Callable[[], Suggestion]:
     """A closed experiment, then a withdrawn arm, overrule the visitor's own suggestion."""
     own = None if experiment.status == "closed" else entry
+    if entry and not own:
+        transaction.record_uncounted(experiment)
     transaction.arms.want((experiment.id, own.arm if own else experiment.default_arm))
 
     def answer() -> Suggestion:

@@ -97,9 +97,7 @@ class Transaction:
             else None
         )
         if arm is None:
-            if not experiment.served_uncounted:
-                experiment.served_uncounted = True
-                self._touched.add(experiment)
+            self.record_uncounted(experiment)
             return None
         entry = Entry(
             experiment_id=experiment.id,
@@ -180,6 +178,11 @@ class Transaction:
         entry.status, entry.value, entry.rewarded_at = "late", value, self.now
         self._touched.add(experiment)
         self._changed[entry] = None
+
+    def record_uncounted(self, experiment: LockedExperiment) -> None:
+        if not experiment.served_uncounted:
+            experiment.served_uncounted = True
+            self._touched.add(experiment)
 
     def record_unmatched(self, experiment: LockedExperiment) -> None:
         experiment.unmatched += 1

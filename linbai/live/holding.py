@@ -14,6 +14,7 @@ from linbai.situation import Situation
 
 # Open phases object when a lead of another arm is this unlikely by chance, over all arms.
 _UNLIKELY = 0.1
+_FEWEST = 30  # observations for a plain mean to count
 
 
 def held_by(setting: Setting, state: LiveState, situation: Situation) -> HeldBy | None:
@@ -34,7 +35,7 @@ def held_by(setting: Setting, state: LiveState, situation: Situation) -> HeldBy 
 
 def ahead_over_the_period(setting: Setting, state: LiveState) -> BoolArray:
     if not setting.problem.has_min_duration:
-        return np.zeros_like(state.withdrawn)
+        return _above_in_all(setting, state, None, state.leader)
     return state.period.ahead_of(setting, state.leader, ~state.withdrawn)
 
 
@@ -52,4 +53,26 @@ def objectors(setting: Setting, state: LiveState, situation: Situation) -> BoolA
     jump = setting.bounded * noise.dispersion * setting.unit
     compared = max(int(np.count_nonzero(variance[-1])), 1)
     clear = lead**2 > 2 * math.log(compared / _UNLIKELY) * (variance + jump * lead / 3)
-    return np.asarray((clear & (variance > 0)).any(axis=0))
+    lately = (clear & (variance > 0)).any(axis=0)
+    return np.asarray(lately | _above_in_all(setting, state, flight, state.leader))
+
+
+def _above_in_all(
+    setting: Setting, state: LiveState, flight: InFlight | None, arm: int
+) -> BoolArray:
+    """The arms whose plain mean is above `arm`'s by more than epsilon and the luck of many arms.
+
+    A rival that was all but given up has too few late rewards to object, or to win its bets back.
+    """
+    if state.linear_in_use or state.concluded or not state.closed_reason:
+        return np.zeros_like(state.withdrawn)
+    count, total = state.history.count, state.history.total
+    if flight is not None:
+        count, total = count + flight.maturity @ flight.count, total + flight.total.sum(axis=0)
+    mean = total / np.maximum(count, 1)
+    count = np.maximum(count, 1e-9)
+    variance = state.estimates.noise.priced(setting, np.clip(mean, setting.low, setting.high))
+    error = np.sqrt(variance / count + variance[arm] / count[arm])
+    luck = math.sqrt(2 * math.log(setting.arm_count / 2))
+    above = mean - mean[arm] - setting.epsilon > luck * error
+    return np.asarray(above & (count >= _FEWEST) & ~state.withdrawn)

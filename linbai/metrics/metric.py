@@ -62,8 +62,13 @@ class Metric:
         zeros = np.zeros(self.setting.arm_count)
         return Evidence(zeros, zeros, zeros, zeros, zeros, zeros, zeros, zeros > 0, zeros > 0)
 
-    def settle(self, earlier: Evidence, tally: Tally, *, interrupted: bool = False) -> Evidence:
-        """Take in a complete phase. One that a person cut short cannot raise a wealth."""
+    def settle(
+        self, earlier: Evidence, tally: Tally, *, interrupted: bool = False, diluted: bool = False
+    ) -> Evidence:
+        """Take in a complete phase. One that a person cut short cannot raise a wealth.
+
+        In a `diluted` one the arms' visitors may all have seen one arm, which can hide a breach.
+        """
         later = self.including(earlier, tally)
         if self.guardrail is None or self.control is None:
             return later
@@ -73,6 +78,7 @@ class Metric:
             np.minimum(self._gain(earlier, tally, self.control, side * sign, side * margin), most)
             for side in (-1, 1)
         )
+        keep = np.minimum(keep, 0) if diluted else keep
         log_breach, log_keep = earlier.log_breach + breach, earlier.log_keep + keep
         breached = earlier.breached | (log_breach >= self._log_threshold)
         return replace(

@@ -101,3 +101,17 @@ def test_its_event_supersedes_the_close(api):
     assert (closed.status, reopened.status) == ("superseded", "pending")
     assert json.loads(closed.body)["data"]["recommendation"]["arm_id"] == "b"
     assert json.loads(reopened.body)["data"]["supersedes"] == "stopped"
+
+
+def test_users_who_saw_the_default_arm_while_it_was_closed_prove_nothing(api):
+    slug = api.create("ab", {"type": "binary"}, epsilon=0.1, control_arm_id="a")
+    users = [f"user{n}" for n in range(1000)]
+    shown = api.act(slug, "suggestions/batch", user_ids=users)["suggestions"]
+    api.act(slug, "stop")
+    again = api.act(slug, "suggestions/batch", user_ids=users)["suggestions"]
+    assert {one["arm"]["id"] for one in again} == {"a"}
+    api.reward_many(shown[::10], lambda arm: 1)
+    api.act(slug, "reopen")
+    api.step(after=3601)
+    assert api.experiment(slug)["status"] == "running"
+    assert verify(api.service, slug).differences == []

@@ -98,3 +98,18 @@ def test_metrics_that_cannot_work_are_refused(shared_api, metrics, field):
     body = {"name": "x", "arms": [{"id": "a"}, {"id": "b"}], "reward": CLICKS, "metrics": metrics}
     refused = shared_api.post("/experiments", json=body)
     assert (refused.status_code, refused.json()["errors"][0]["field"]) == (422, field)
+
+
+def test_the_control_of_a_guardrail_cannot_be_withdrawn(api):
+    refused = api.post(f"/experiments/{create(api)}/withdrawals", json={"arm_id": "a"})
+    assert (refused.status_code, "guardrails" in refused.json()["detail"]) == (409, True)
+
+
+def test_users_whom_the_close_moved_to_the_winner_do_not_prove_it_harmless(api):
+    slug = create(api)
+    shown = api.act(slug, "suggestions/batch", user_ids=list(range(1000)))["suggestions"]
+    api.reward_many(shown, {"a": 0, "b": 1, "c": 0}.get)
+    api.step()
+    api.step(after=61)
+    assert api.experiment(slug)["winner"] == "b"
+    assert api.arms(slug)["b"]["metrics"]["returned"]["guardrail"] == "not_shown"

@@ -157,3 +157,20 @@ def test_settings_that_cannot_work_are_refused(shared_api, settings, field):
     body = {"name": "x", "arms": [{"id": "a"}, {"id": "b"}], "reward": SLOW_CLICKS} | settings
     refused = shared_api.post("/experiments", json=body)
     assert (refused.status_code, refused.json()["errors"][0]["field"]) == (422, field)
+
+
+def test_a_pause_is_no_part_of_the_minimum_duration(api):
+    slug = api.create(min_duration_seconds=DAY, max_suggestions=300)
+    api.reward(api.suggest(slug), 5)
+    api.act(slug, "pause")
+    api.now += 2 * DAY
+    api.act(slug, "resume")
+    assert "before its minimum duration was over" in api.play(slug, VALUE_OF)["result"]["summary"]
+
+
+def test_an_effect_that_changed_is_a_caveat(api):
+    slug = api.create("ab", min_duration_seconds=DAY, algorithm="even")
+    api.play(slug, {"a": 1, "b": 9}.get, most=500)
+    api.now += DAY + 1
+    closed = api.play(slug, {"a": 9, "b": 1}.get, batch=500, most=4000)
+    assert [one["code"] for one in closed["result"]["caveats"]] == ["effect_changed"]
