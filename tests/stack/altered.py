@@ -14,7 +14,11 @@ def install_gate(folder):
     compute_update, advance, held = step.compute_update, pacer.advance, set()
 
     def held_at_the_gate(snapshot):
-        if snapshot.backlog and snapshot.backlog.phases and not (folder / "open").exists():
+        if (
+            snapshot.backlog
+            and snapshot.backlog.unsettled.complete
+            and not (folder / "open").exists()
+        ):
             held.add(threading.get_ident())
             (folder / "entered").touch()
             while not (folder / "open").exists():
