@@ -26,7 +26,8 @@ def with_default_arm(
             decisions = replace(decisions, advice=None)
     wanted = [decisions.chosen_arm, *(decisions.leading if claim and claim.arm_ids else ())]
     ended = decisions.status == "closed" or experiment.limit_reached(now)
-    if ended and decisions.advice and settings.method_version > 1:
+    advises = settings.method_version > 1 or settings.serve_after == "recommendation"
+    if ended and decisions.advice and advises:
         if settings.serve_after == "control":
             wanted.append(settings.control)
         wanted += [a for a in advised_arms(decisions.advice) if a not in (decisions.suspects or ())]

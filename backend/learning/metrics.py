@@ -24,7 +24,6 @@ from backend.storage.reward_events import read_running
 from backend.storage.segments import lock_with_parent
 from backend.storage.tables import checkpoints
 from linbai.metrics import Evidence, Figures, Guardrail, Metric, figures_of
-from linbai.phase import Phase
 from linbai.problem import Problem
 from linbai.situation import OpenPhase, so_far
 from linbai.tally import Tally
@@ -105,7 +104,8 @@ def settle(
     metric: Metric, evidence: Evidence, rows: Sequence[AnyRow], tallies: list[Tally]
 ) -> Evidence:
     for row, tally in zip(rows, tallies, strict=False):
-        evidence = metric.settle(evidence, tally, interrupted=Phase.from_dict(row.plan).interrupted)
+        cut, switched = (row.plan.get(flag, False) for flag in ("cut_by_hand", "switched"))
+        evidence = metric.settle(evidence, tally, interrupted=cut, diluted=switched)
     return evidence
 
 

@@ -218,6 +218,7 @@ class Claim(BaseModel, frozen=True):
     caveats: list[str]
     advice: Advice | None = None  # with no winner: what was recommended
     advised_name: str | None = None
+    held_by: HeldBy | None = None  # what kept it from naming a winner
     arms_total: int | None = None  # at the close
     unavailable: list[int] = Field(default_factory=list)  # at the close
     # These two follow the catalog.

@@ -188,6 +188,8 @@ def answer_with(
 ) -> Callable[[], Suggestion]:
     """A closed experiment, then an arm that is off offer, overrule the visitor's own suggestion."""
     own = None if experiment.status == "closed" else entry
+    if entry and not own:
+        transaction.record_uncounted(experiment)
     transaction.arms.want((experiment.id, own.arm if own else experiment.default_arm))
 
     def answer() -> Suggestion:

@@ -129,9 +129,8 @@ class Transaction:
                 self._touched.add(experiment)
             else:
                 arm = take_slot(self.connection, experiment, self.now)
-        if arm is None and not experiment.served_uncounted:
-            experiment.served_uncounted = True
-            self._touched.add(experiment)
+        if arm is None:
+            self.record_uncounted(experiment)
         return arm
 
     def skip(self, experiment: LockedExperiment, arm: int, *, excluded: bool) -> None:
@@ -229,6 +228,11 @@ class Transaction:
         entry.status, entry.value, entry.rewarded_at = "late", value, self.now
         self._touched.add(experiment)
         self._changed[entry] = None
+
+    def record_uncounted(self, experiment: LockedExperiment) -> None:
+        if not experiment.served_uncounted:
+            experiment.served_uncounted = True
+            self._touched.add(experiment)
 
     def record_unmatched(self, experiment: LockedExperiment) -> None:
         experiment.unmatched += 1
