@@ -54,13 +54,17 @@ def arms_of(factors: dict[str, list[Level]]) -> list[dict[str, Any]]:
 
 
 def parse_factor(text: str) -> tuple[str, list[str]]:
-    """`headline=A,B` or `headline: A, B`, as it is typed. With a `|`, commas are part of levels."""
+    """`headline=A,B` or `headline: A, B`, as it is typed."""
     mark = min((mark for mark in "=:" if mark in text), key=text.index, default=None)
     if mark is None:
         raise ValueError(f"{text[:100]!r} must be a name and its levels, as in colour: red, blue")
     name, _, levels = text.partition(mark)
-    parts = (level.strip() for level in levels.split("|" if "|" in levels else ","))
-    return name.strip(), list(filter(None, parts))
+    return name.strip(), split_levels(levels)
+
+
+def split_levels(text: str) -> list[str]:
+    """With a `|` between them, commas are part of the levels."""
+    return list(filter(None, map(str.strip, text.split("|" if "|" in text else ","))))
 
 
 def parse_factors(lines: list[str]) -> dict[str, list[str]]:

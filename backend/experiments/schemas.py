@@ -181,7 +181,8 @@ class NewExperiment(Input):
         if self.priors and not any(arm.id in self.priors for arm in self.arms):
             theirs, ours = next(iter(self.priors))[:100], self.arms[0].id
             raise Invalid(
-                f"are for ids such as {theirs!r}, but arms have ids such as {ours!r}", "priors"
+                f"the priors are for ids such as {theirs!r}, but arms have ids such as {ours!r}",
+                "priors",
             )
         for arm in self.arms if self.priors else ():
             arm.prior = arm.prior or (self.priors or {}).get(arm.id)

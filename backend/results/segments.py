@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from backend.results.schemas import Counts, Ending, Experiment, ExperimentWarning, SegmentResult
 from backend.service import Service
+from backend.storage.experiments import find
 from backend.storage.segments import find_segment
 
 _FEW_REQUESTS = 20
@@ -19,6 +20,11 @@ def in_segment(service: Service, reference: str, segment: str | None) -> str | i
         return reference
     with service.database.read() as connection:
         return find_segment(connection, reference, segment)
+
+
+def has_segments(service: Service, reference: str) -> bool:
+    with service.database.read() as connection:
+        return find(connection, reference).settings.segments is not None
 
 
 def whole(parent: Experiment, segments: Sequence[tuple[Experiment, str]]) -> Experiment:

@@ -7,6 +7,7 @@ from sqlalchemy import func, select, update
 
 from backend.learning.verification import verify
 from backend.storage import tables
+from tests.support.senders import Sender
 
 DEVICES = {"key": "device", "values": ["phone", "desktop"]}
 MEANS = {"phone": {"a": 8, "b": 4, "c": 2}, "desktop": {"a": 2, "b": 4, "c": 8}}
@@ -193,6 +194,43 @@ def test_each_segment_has_its_own_budget_and_all_share_the_deadline(api):
     again = api.act(slug, "reopen", max_suggestions=None, ends_at=None)
     api.step()
     assert each(api.experiment(slug), "status") == each(again, "status") == ["running"] * 2
+
+
+def test_a_source_reaches_each_segment_and_a_refusal_casts_doubt_where_it_may_belong(api):
+    slug = api.create(segments=DEVICES)
+    sender = Sender(api, slug, "standard")
+    shown = suggest(api, slug, "desktop", user_id="u")
+    assert sender.send({"suggestion_id": shown["id"], "value": 11})["status"] == "rejected"
+    assert api.warnings(slug)["rewards_rejected"].startswith("desktop: ")
+    assert sender.send({"user_id": ["unknown", "u"], "value": 5})["status"] == "accepted"
+    assert api.warnings(slug) == {}
+    assert sender.send({"user_id": "stranger", "value": 5})["status"] == "unmatched"
+    assert api.experiment(slug)["counts"]["unmatched"] == 1
+    assert sender.send({"user_id": {}, "value": 5})["status"] == "rejected"
+    assert api.warnings(slug)["rewards_rejected"].startswith("phone, desktop: ")
+
+
+def test_a_guardrail_withdraws_an_arm_only_where_it_is_broken(api):
+    returned = {
+        "key": "returned",
+        "type": "binary",
+        "guardrail": {"direction": "lower", "margin": 0.1},
+    }
+    reward = {"type": "binary", "window_seconds": 60}
+    slug = api.create(reward=reward, segments=DEVICES, control_arm_id="a", metrics=[returned])
+    for _ in range(3):
+        for device in DEVICES["values"]:
+            batch = api.act(slug, "suggestions/batch", count=200, context={"device": device})
+            rewards = [
+                {"suggestion_id": one["id"], "value": 1, "metric": "returned"}
+                for one in batch["suggestions"]
+                if (device, one["arm"]["id"]) == ("phone", "b")
+            ]
+            api.ok("POST", "/rewards/batch", {"rewards": rewards})
+        api.step(after=61)
+    arms = (api.ok("GET", f"/experiments/{slug}/arms?segment={one}") for one in DEVICES["values"])
+    assert [own["items"][1]["status"] for own in arms] == ["withdrawn", "active"]
+    assert verify(api.service, slug).differences == []
 
 
 def test_what_cannot_work_is_refused_with_the_reason(shared_api):

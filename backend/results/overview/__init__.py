@@ -11,6 +11,7 @@ from backend.results.overview.traffic import Traffic, read_traffic
 from backend.results.schemas import Experiment
 from backend.service import Service
 from backend.storage.experiments import find
+from backend.storage.segments import read_segments
 
 
 @dataclass(frozen=True)
@@ -40,3 +41,18 @@ def get_leaderboard(service: Service, reference: str, query: LeaderboardQuery) -
     with service.database.read() as connection:
         field = read_field(connection, find(connection, reference))
         return read_leaderboard(connection, field, query)
+
+
+def get_side_by_side(
+    service: Service, reference: str
+) -> tuple[Experiment, list[tuple[Experiment, Leaderboard]]]:
+    """An experiment, and each of its segments with its first arms."""
+    with service.database.read() as connection:
+        whole, now, first = find(connection, reference), service.clock(), LeaderboardQuery()
+        return describe(connection, whole.id, now), [
+            (
+                describe(connection, part.id, now),
+                read_leaderboard(connection, read_field(connection, part), first),
+            )
+            for part in read_segments(connection, [whole.id])
+        ]

@@ -19,7 +19,7 @@ class Choices:
     chosen: str | None  # by a person
 
 
-def get_choices(service: Service, reference: str, search: str | None = None) -> Choices:
+def get_choices(service: Service, reference: str | int, search: str | None = None) -> Choices:
     with service.database.read() as connection:
         experiment = find(connection, reference)
         field = read_field(connection, experiment)

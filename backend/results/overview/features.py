@@ -109,7 +109,7 @@ def read_effects(
     margins = np.zeros(len(sizes))
     errors = np.sqrt(squared_lengths(contrasts @ information.root))
     quantile = 1 - ERROR_RATE / (2 * max(known.sum(), 1))
-    if noise:
+    if noise is not None:
         # Factors can make too few arms to judge by their scatter, but each has many rewards.
         margins = ndtri(quantile) * errors * np.sqrt(max(noise, scatter / max(freedom, 1)))
     elif freedom > 0:
@@ -120,7 +120,7 @@ def read_effects(
             index, (_, other_level, step) = asked[row]
             margin = float(margins[row]) or None
             effects.append(Effect(columns[index], other_level, step, float(sizes[row]), margin))
-    return effects, int(np.sum(~known)), freedom <= 0 and not noise
+    return effects, int(np.sum(~known)), freedom <= 0 and noise is None
 
 
 def _noise(

@@ -9,6 +9,7 @@ from backend.web.dashboard.pages import (
     experiments,
     keys,
     new,
+    segments,
     sign_in,
     sources,
     subscriptions,
@@ -22,7 +23,17 @@ CONTENT_SECURITY_POLICY = (
 blueprint = Blueprint("dashboard", __name__, "static", "/static", template_folder="templates")
 blueprint.before_request(access.require_session)
 blueprint.register_error_handler(Exception, error_pages.explain)
-for _module in (sign_in, experiments, actions, editing, new, sources, subscriptions, keys):
+for _module in (
+    sign_in,
+    experiments,
+    actions,
+    editing,
+    segments,
+    new,
+    sources,
+    subscriptions,
+    keys,
+):
     blueprint.register_blueprint(_module.pages)
 
 

@@ -49,10 +49,13 @@ def read_edits(edits: Form) -> dict[str, Any]:
 
 
 def why_it_would_end(limits: Limits, experiment: Experiment, now: datetime) -> str | None:
-    issued = experiment.counts.issued
+    issued = max(
+        (part.counts.issued for part in experiment.by_segment), default=experiment.counts.issued
+    )
     if limits.max_suggestions is not None and limits.max_suggestions <= issued:
+        subject = "A segment" if experiment.segments else "It"
         return (
-            f"It has issued {plural(issued, 'suggestion')}, so a budget of "
+            f"{subject} has issued {plural(issued, 'suggestion')}, so a budget of "
             f"{limits.max_suggestions:,} is already spent."
         )
     if limits.ends_at is not None and limits.ends_at <= now:

@@ -10,6 +10,7 @@ from backend.errors import Invalid, ServiceError
 from backend.experiments.schemas import NewExperiment
 from backend.schemas.base import LAST_TIME
 from backend.web.api.problems import BadFields
+from backend.web.dashboard import segment_form
 from backend.web.dashboard.forms import checked
 from backend.web.dashboard.rendering import now
 from backend.web.dashboard.typed_numbers import typed_count, typed_number
@@ -19,6 +20,8 @@ MINIMUMS = tuple(days * 86_400 for days in (1, 7, 14, 28))
 DEFAULTS = {
     "name": "",
     "names": "",
+    "factors": "",
+    "components": "",
     "chosen": "",
     "sheet": "",
     "decimal": "",
@@ -44,17 +47,24 @@ DEFAULTS = {
     "days": "14",
     "base_rate": "",
     "spread": "",
+    **segment_form.DEFAULTS,
 }
-_FIELD_OF_SETTING = {"reward.window_seconds": "window", "delta": "confidence"}
+_FIELD_OF_SETTING = {
+    "reward.window_seconds": "window",
+    "delta": "confidence",
+    "segments.key": "segment_key",
+    "segments.values": "segment_values",
+    "priors": "prior_weight",
+}
 
 Form = Mapping[str, str]
 
 
-def new_experiment(form: Form, arms: list[dict[str, Any]]) -> NewExperiment:
-    """The fields are checked in the order of the page."""
+def new_experiment(form: Form, arms: list[dict[str, Any]], **more: object) -> NewExperiment:
+    """The fields are checked in the order of the page. `more` has the factors and the priors."""
     reward = _reward(form) | {"window_seconds": typed_count(form, "window")}
     settings = {
-        "arms": arms,
+        "arms": [] if more.get("factors") else arms,
         "reward": reward,
         "goal": form["goal"] or DEFAULTS["goal"],
         "delta": delta_of(form),
@@ -67,11 +77,12 @@ def new_experiment(form: Form, arms: list[dict[str, Any]]) -> NewExperiment:
         "control_share": _control_share(form),
         "serve_after": form["serve_after"] or None,
         "sticky": bool(form["sticky"]),
+        "segments": segment_form.segments_of(form),
         "name": form["name"].strip(),
     }
     if not settings["name"]:
         raise Invalid("Give the experiment a name.", "name")
-    return checked(NewExperiment, settings)
+    return checked(NewExperiment, settings | more)
 
 
 def errors_by_field(error: ServiceError) -> dict[str, str]:

@@ -36,6 +36,7 @@ def _asset(name: str) -> str:
 
 
 def _this_page(**query: Any) -> str:
+    query.setdefault("segment", request.args.get("segment"))
     return url_for(str(request.endpoint), **(request.view_args or {}), **query)
 
 

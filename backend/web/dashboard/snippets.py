@@ -19,9 +19,15 @@ def snippets_for(experiment: Experiment, url: str) -> Snippets:
     return Snippets(_shell(experiment, url, reward), _python(experiment, url, reward))
 
 
+def _context(experiment: Experiment) -> dict[str, object]:
+    segments = experiment.segments
+    return {"context": {segments.key: segments.values[0]}} if segments else {}
+
+
 def _shell(experiment: Experiment, url: str, reward: str) -> str:
     """It has no comments, because zsh at a prompt runs them as commands."""
-    visitor = json.dumps({"user_id": "visitor-1", "force_arm_id": experiment.default_arm_id})
+    trial = {"force_arm_id": experiment.default_arm_id}
+    visitor = json.dumps({"user_id": "visitor-1"} | _context(experiment) | trial)
     suggestions = shlex.quote(f"{url}/api/v1/experiments/{experiment.slug}/suggestions")
     headers = '-H "Authorization: Bearer $LINBAI_KEY" -H "Content-Type: application/json"'
     return f"""\
@@ -39,6 +45,10 @@ curl -sS -w '\\n' {shlex.quote(f"{url}/api/v1/rewards")} \\
 
 def _python(experiment: Experiment, url: str, reward: str) -> str:
     arm_id = json.dumps(experiment.default_arm_id, ensure_ascii=False)
+    context = "".join(
+        f"\n    {name}={json.dumps(given, ensure_ascii=False)},  # this visitor's segment"
+        for name, given in _context(experiment).items()
+    )
     return f"""\
 # To install the client, run this in LinBAI's source folder: pip install .
 import os
@@ -49,7 +59,7 @@ client = Client({json.dumps(url)}, os.environ["LINBAI_KEY"])
 
 suggestion = client.suggest(
     "{experiment.slug}",
-    user_id="visitor-1",
+    user_id="visitor-1",{context}
     force_arm_id={arm_id},  # a trial: remove this line to go live
 )
 print(suggestion["arm"])  # show this arm

@@ -7,14 +7,17 @@ from functools import cached_property
 from itertools import count, takewhile
 from typing import Any
 
-from pydantic import Json
+from pydantic import Json, TypeAdapter, ValidationError
 from werkzeug.datastructures import FileStorage
 
-from backend.catalog import Catalog, CatalogError, Column, ColumnsError, Role, read_catalog
+from backend.catalog import Catalog, CatalogError, Column, ColumnsError, Role, Source, read_catalog
 from backend.catalog.names import is_table, read_names
-from backend.schemas.base import Input
+from backend.errors import Invalid
+from backend.experiments.factors import Factors, arms_of, parse_factors
+from backend.schemas.base import Input, explain
 from backend.storage.idempotency import fingerprint_of
 from backend.web.dashboard.forms import checked
+from backend.web.dashboard.typed_numbers import typed_count
 
 
 class _Roles(Input):
@@ -33,6 +36,7 @@ class Upload:
     catalog: Catalog | None = None
     error: CatalogError | None = None
     is_table: bool = True
+    factors: dict[str, list[str]] | None = None
 
     @cached_property
     def digest(self) -> str:
@@ -53,6 +57,8 @@ class Upload:
 
 def read_upload(file: FileStorage | None, form: Mapping[str, str]) -> Upload | None:
     text = form["names"]
+    if not file and form["factors"].strip():
+        return _read_factors(form)
     if file or is_table(text):
         return _read_table(file.read() if file else text.encode(), form)
     if not text.strip():
@@ -63,10 +69,27 @@ def read_upload(file: FileStorage | None, form: Mapping[str, str]) -> Upload | N
         return Upload(error=error, is_table=False)
 
 
+def _read_factors(form: Mapping[str, str]) -> Upload:
+    try:
+        if form["names"].strip():
+            raise ValueError("there are both names and factors; keep one or the other")
+        factors = parse_factors(form["factors"].splitlines())
+        arms = arms_of(TypeAdapter(Factors).validate_python(factors))
+    except ValueError as error:
+        cause = explain(error)[0] if isinstance(error, ValidationError) else error
+        return Upload(error=CatalogError(str(cause)), is_table=False)
+    return Upload(catalog=Catalog(arms, [], [], Source("factors")), is_table=False, factors=factors)
+
+
 def _read_table(data: bytes, form: Mapping[str, str]) -> Upload:
     chosen = _chosen_roles(form)
+    try:
+        components = typed_count(form, "components") if form["components"].strip() else None
+    except Invalid as error:
+        return Upload(chosen, error=CatalogError(str(error), field="components"))
     options: dict[str, Any] = {
         "sheet": form["sheet"].strip() or None,
+        "components": components,
         "decimal": form["decimal"] if form["decimal"] in (".", ",") else None,
     }
 

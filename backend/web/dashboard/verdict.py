@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from backend.results.claim import HELD, best
+from backend.results.claim import HELD, LINEAR_CONDITION, best
 from backend.results.numbers import confidence
 from backend.results.schemas import Experiment
 from backend.schemas.terms import REOPENABLE
@@ -30,11 +30,14 @@ class Verdict:
 
 def can_reopen(experiment: Experiment) -> bool:
     has_rivals = experiment.arms_total - experiment.arms_withdrawn > 1
-    return experiment.closed_reason in REOPENABLE and has_rivals
+    results = [part.result for part in experiment.by_segment] or [experiment.result]
+    return has_rivals and any(result and result.reason in REOPENABLE for result in results)
 
 
 def verdict_of(experiment: Experiment) -> Verdict:
     result = experiment.result
+    if experiment.by_segment:
+        return _of_segments(experiment)
     if result is None:
         return _open(experiment)
     if not result.certified:
@@ -50,6 +53,21 @@ def verdict_of(experiment: Experiment) -> Verdict:
         )
     grounds += [one.detail for one in result.assumptions if one.code != "linear"]
     return Verdict("won", "Winner", result.summary, " ".join(grounds), condition, name)
+
+
+def _of_segments(experiment: Experiment) -> Verdict:
+    count = len(experiment.by_segment)
+    won = [part.result for part in experiment.by_segment if part.result and part.winner]
+    headline = f"A winner is named in {len(won)} of {plural(count, 'segment')}."
+    detail = "Each has its own evidence and its own confidence, and closes by itself."
+    if experiment.result is None:
+        return Verdict("open", "Not all closed", headline, detail)
+    if len(won) < count:
+        return Verdict("undecided", "Some winners" if won else "No winner", headline, detail)
+    if any(result.caveats for result in won):
+        return Verdict("doubted", "Result in doubt", headline, detail)
+    is_linear = any(result.model == "linear" for result in won)
+    return Verdict("won", "Winners", headline, detail, LINEAR_CONDITION if is_linear else None)
 
 
 def _open(experiment: Experiment) -> Verdict:

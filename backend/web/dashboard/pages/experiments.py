@@ -9,6 +9,7 @@ from backend.results.export import export_csv
 from backend.results.overview import Overview, get_overview
 from backend.results.overview.leaderboard import LeaderboardQuery
 from backend.results.schemas import Experiment, ExperimentQuery
+from backend.results.segments import has_segments
 from backend.results.state import get_state
 from backend.web.api.access import service
 from backend.web.dashboard.access import server_url
@@ -17,6 +18,7 @@ from backend.web.dashboard.formats import Units
 from backend.web.dashboard.forms import read_query
 from backend.web.dashboard.live import live_page
 from backend.web.dashboard.outlook import ending_of, waiting_for
+from backend.web.dashboard.pages.segments import asked_segment, side_by_side
 from backend.web.dashboard.rendering import now, render_page
 from backend.web.dashboard.snippets import snippets_for
 from backend.web.dashboard.timeline import timeline_of
@@ -45,8 +47,15 @@ def results(reference: str) -> Response:
     query = read_query(LeaderboardQuery)
 
     def load() -> dict[str, Any]:
-        return _results(get_overview(service(), reference, query)) | {"query": query}
+        context = _results(get_overview(service(), named, query)) | {"query": query}
+        if named != reference:
+            context["whole"] = _heading(get_experiment(service(), reference))
+        return context
 
+    if (named := asked_segment(reference)) == reference and has_segments(service(), reference):
+        return live_page(
+            "segments/page.html", "segments/live.html", lambda: side_by_side(reference)
+        )
     return live_page("results/page.html", "results/live.html", load)
 
 

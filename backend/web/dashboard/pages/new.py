@@ -11,7 +11,7 @@ from backend.experiments.creation import create_experiment
 from backend.experiments.schemas import NewExperiment
 from backend.storage.idempotency import fingerprint_of
 from backend.web.api.access import service
-from backend.web.dashboard import error_pages, experiment_form
+from backend.web.dashboard import error_pages, experiment_form, segment_form
 from backend.web.dashboard.access import require_admin, see_other
 from backend.web.dashboard.forms import REFUSALS
 from backend.web.dashboard.reach import reach_of
@@ -46,7 +46,10 @@ def submit() -> Response:
             raise Invalid("Choose a catalog that can be read, or type the names.", "catalog")
         if values.get("digest", upload.digest) != upload.digest:
             raise Invalid(_NOT_AS_PREVIEWED, "catalog")
-        new = experiment_form.new_experiment(values, upload.catalog.arms)
+        priors = segment_form.priors_of(values, request.files.get("priors"))
+        new = experiment_form.new_experiment(
+            values, upload.catalog.arms, factors=upload.factors, priors=priors
+        )
         experiment = create_experiment(service(), new, _receipt(values, new))
     except REFUSALS as error:
         return _form(values, upload, experiment_form.errors_by_field(error))

@@ -128,6 +128,7 @@
     clearTimeout(typing);
     const body = withFile();
     body.set("preview", "1");
+    body.delete("priors");
     isStale = false;
     try {
       const wanted = (await send(body)).form;
@@ -155,7 +156,7 @@
   async function estimate() {
     const body = new FormData(form);
     body.set("preview", "1");
-    body.delete("names");
+    for (const name of ["names", "factors", "priors"]) body.delete(name);
     morph(byId("reach"), (await send(body)).form.querySelector("#reach"));
   }
 
@@ -212,7 +213,7 @@
   });
 
   form.addEventListener("input", ({ target }) => {
-    if (["names", "sheet"].includes(target.name)) isSameList = false;
+    if (["names", "factors", "sheet"].includes(target.name)) isSameList = false;
     if (target.matches("[data-preview]")) previewSoon(target.matches("select") ? 0 : 400);
     else if (form.elements.daily_visitors.value || target.name === "daily_visitors") {
       clearTimeout(estimating);
@@ -233,5 +234,6 @@
     enqueue(() => start().finally(() => (isStarting = false)));
   });
   // Back and Reload may restore the typed names, but not their preview.
-  addEventListener("pageshow", () => setTimeout(() => form.elements.names.value && previewSoon()));
+  const isTyped = () => form.elements.names.value || form.elements.factors.value;
+  addEventListener("pageshow", () => setTimeout(() => isTyped() && previewSoon()));
 }
