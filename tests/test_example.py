@@ -30,15 +30,17 @@ def test_the_film_site_runs_until_it_hears_of_the_winner(start_server, sqlite_ur
     assert visitors.returncode == 0, visitors.stderr
     (experiment,) = api.ok("GET", "/experiments")["items"]
     assert experiment["certified"]
-    assert f"the winner is goat-mayor. {experiment['condition'] or ''}".strip() in visitors.stdout
+    assert set(experiment["winners"]) == {"goat-mayor", "moon-dentist", "last-ferry"}
+    assert experiment["result"]["summary"] in visitors.stdout
     (source,) = api.items(experiment["id"], "sources")
     log = api.items(experiment["id"], f"sources/{source['id']}/deliveries")
     assert {row["status"] for row in log} <= {"accepted", "ignored"}
-    assert experiment["counts"]["rewarded"] >= experiment["counts"]["issued"] - 1 > 0
+    assert experiment["counts"]["rewarded"] >= experiment["counts"]["issued"] - 3 > 0
     (subscription,) = api.ok("GET", "/subscriptions")["items"]
     sent = f"/subscriptions/{subscription['id']}/deliveries"
     eventually(lambda: [m["status"] for m in api.ok("GET", sent)["items"]] == ["delivered"])
 
+    assert "<h2>The Goat" not in httpx.get(f"{url}/?seen=goat-mayor", trust_env=False).text
     assert httpx.post(f"{url}/events", json={}, trust_env=False).status_code == 401
     server.kill()
     assert "Tax Season" in httpx.get(url, trust_env=False, timeout=60).text

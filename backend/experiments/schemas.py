@@ -120,6 +120,11 @@ class CatalogChanges(BaseModel):
     reopened: bool = False
     experiment: Experiment
 
+    @property
+    def has_any(self) -> bool:
+        lists = (self.added, self.unavailable, self.available, self.renamed, self.payloads_changed)
+        return any(lists)
+
 
 class NewExperiment(Input):
     name: Label

@@ -85,6 +85,7 @@ class ClosedData(_EventData):
     closed_reason: ClosedReason
     certified: bool
     winner: str | None
+    winners: list[str]
     condition: str | None
     model_in_use: ModelInUse
     error_bound: float

@@ -1,4 +1,4 @@
-"""A film site: it shows the suggested film, takes a rating, and sends it as a signed webhook."""
+"""A film site: it shows a row of films, and sends their ratings as signed webhooks."""
 
 import json
 from datetime import UTC, datetime
@@ -15,8 +15,15 @@ from werkzeug import Response
 from linbai.client import Client
 
 FILMS = json.loads(Path(__file__).with_name("films.json").read_text(encoding="utf-8"))
+ROW = 3
+# Each week one film is not showing: first a coming release, and then one whose licence has ended.
+NOT_SHOWING = ("moon-dentist", "best-man")
 # A visitor who gives no rating says nothing of the film, so missing ratings are dropped.
 RATING: Any = {"type": "bounded", "min": 1, "max": 5, "missing": "drop", "window_seconds": 60}
+
+
+def catalog(week: int) -> list[dict[str, Any]]:
+    return [film for film in FILMS if film["id"] != NOT_SHOWING[week % len(NOT_SHOWING)]]
 
 
 def create_app(
@@ -25,12 +32,22 @@ def create_app(
     app = Flask(__name__)
     http = httpx.Client()
     closed: dict[str, Any] = {}
+    week = 0
 
     @app.get("/")
     def front_page() -> str:
         # With a fallback, the page still works while LinBAI is down.
-        suggestion = linbai.suggest(experiment, fallback=FILMS[0])
-        return render_template("front_page.html", suggestion=suggestion, closed=closed)
+        seen = request.args.getlist("seen")
+        row = linbai.slate(experiment, ROW, exclude_arm_ids=seen, fallback=catalog(week))
+        return render_template("front_page.html", row=row, seen=seen, week=week, closed=closed)
+
+    @app.post("/next-week")
+    def change_catalog() -> Response:
+        nonlocal week
+        if linbai.sync_arms(experiment, catalog(week + 1), reopen=True)["reopened"]:
+            closed.clear()
+        week += 1
+        return redirect("/", 303)
 
     @app.post("/ratings")
     def rate() -> Response:
@@ -76,7 +93,9 @@ def main(url: str, key: str, port: int) -> None:
         events_url = f"http://127.0.0.1:{port}/events"
         subscription = linbai.create_subscription(events_url, ["experiment.closed"])
         try:
-            experiment = linbai.create_experiment("Film site example", FILMS, RATING)["id"]
+            experiment = linbai.create_experiment("Film site example", catalog(0), RATING, top=ROW)[
+                "id"
+            ]
             source = linbai.create_source(experiment, "standard")
             create_app(linbai, experiment, source, subscription["secret"]).run(port=port)
         finally:

@@ -284,3 +284,22 @@ def test_create_reduces_an_embedding_and_says_what_it_keeps(linbai, server):
     result = linbai("create", "-", "--components", 1, "--slug", "reduced", input=text)
     assert "from 4 numbers to 1, which keep 97.1% of" in result.stderr
     assert server.api.experiment("reduced")["dimension"] == 2
+
+
+def test_sync_reads_a_newer_file_as_the_first_was_read(linbai, server, shop):
+    created = linbai("create", shop, "--role", "size=category", "--top", 2, "--json")
+    slug = json.loads(created.stdout)["slug"]
+    shop.write_text(
+        "sku;title;price;size;availability\nA1;Cap;5,5;38;in stock\nB2;Hat;7;40;out of stock\n"
+        "C3;Fez;9;38;in stock\nD4;Toque;9;42;preorder\nE5;Beret;8;44;in stock\n"
+    )
+    changes = "New (1): E5\nNo longer available (1): B2\n"
+    assert linbai("sync", slug, shop, "--dry-run").stdout == f"{changes}Nothing was stored.\n"
+    assert linbai("sync", slug, shop).stdout.startswith(f"{changes}Running")
+    assert server.api.ok("GET", f"/experiments/{slug}/state")["columns"][-1] == "size=44"
+    assert "Unavailable" in linbai("status", slug).stdout.title()
+
+    shop.write_text("sku;title;price;size\nA1;Cap;5,5;38\nF6;Kepi;7;40\n")
+    assert "add --yes" in linbai("sync", slug, shop, code=1).output
+    assert "F6" not in server.api.arms(slug)
+    assert json.loads(linbai("sync", slug, shop, "--yes", "--json").stdout)["applied"]

@@ -32,6 +32,7 @@ class History:
     events: list[Event]  # newest first
     names: dict[str, str]  # by id, of the arms that the events mention
     has_earlier_events: bool
+    arms_at_start: int
 
 
 def read_history(connection: Connection, field: Field) -> History:
@@ -65,6 +66,7 @@ def read_history(connection: Connection, field: Field) -> History:
         ],
         names=distinct_names(connection, {row.arm_id: row for row in labels}),
         has_earlier_events=len(rows) > _MOST_EVENTS,
+        arms_at_start=experiment.settings.arms_total - experiment.settings.arms_added,
     )
 
 

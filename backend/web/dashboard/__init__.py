@@ -5,6 +5,7 @@ from flask import Blueprint, Flask, Response, request
 from backend.web.dashboard import access, error_pages, live, rendering
 from backend.web.dashboard.pages import (
     actions,
+    catalog,
     editing,
     experiments,
     keys,
@@ -28,6 +29,7 @@ for _module in (
     experiments,
     actions,
     editing,
+    catalog,
     segments,
     new,
     sources,

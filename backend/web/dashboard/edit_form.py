@@ -35,7 +35,11 @@ def experiment_fields(experiment: Experiment, chosen_arm_id: str | None) -> dict
 
 def arm_fields(arm: Arm) -> dict[str, str]:
     payload = "" if arm.payload is None else json.dumps(arm.payload, ensure_ascii=False, indent=2)
-    return {"name": _one_line(arm.name), "payload": payload}
+    return {
+        "name": _one_line(arm.name),
+        "payload": payload,
+        "available": "yes" if arm.available else "no",
+    }
 
 
 def edits_in(form: Form) -> dict[str, str]:
@@ -91,6 +95,8 @@ def _read(edits: Form, name: str) -> Any:
             return typed_count(edits, name)
         case "ends_at":
             return _time(text)
+        case "available":
+            return text == "yes"
         case "payload":
             return _json(text)
     return text

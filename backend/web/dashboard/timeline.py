@@ -53,7 +53,15 @@ def _words(index: int, experiment: Experiment, history: History) -> Words:
     data: dict[str, Any] = event.data
     match event.type:
         case "created":
-            return [f"Started with {plural(experiment.arms_total, 'arm')}"]
+            return [f"Started with {plural(history.arms_at_start, 'arm')}"]
+        case "catalog_changed":
+            counts = {
+                "added": data["added"],
+                "unavailable": len(data["unavailable"]),
+                "available again": len(data["available"]),
+            }
+            parts = (f"{plural(n, 'arm')} {words}" for words, n in counts.items() if n)
+            return [f"Catalog: {', '.join(parts)}"]
         case "closed":
             later, earlier = history.events[:index][::-1], history.events[index + 1 :]
             return [_close(data["reason"], experiment, _next_turn(earlier), _next_turn(later))]
@@ -82,6 +90,8 @@ def _close(reason: str, experiment: Experiment, before: str | None, after: str |
         return f"{revised or closed}{experiment.result.summary}"
     if before == "closed":
         text = "Result revised"
+    elif reason in _CERTIFIED and experiment.top > 1:
+        text = f"Closed: the best {experiment.top} were found"
     else:
         text = _CERTIFIED.get(reason) or f"Closed with no winner: {WHY_UNCERTIFIED[reason]}"
     return f"{text} (since {'reopened' if after == 'reopened' else 'revised'})"

@@ -14,6 +14,7 @@ _GROUNDS = {
     "within_epsilon": "Another arm may be better, but by less than that.",
     "identical_features": "The other arms left have the same features, so they tie with it.",
 }
+_OUTGROWN = ("arms_untested", "winner_unavailable")
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,11 @@ class Verdict:
 
 
 def can_reopen(experiment: Experiment) -> bool:
-    has_rivals = experiment.arms_total - experiment.arms_withdrawn > 1
+    has_rivals = experiment.arms_total - experiment.arms_withdrawn > experiment.top
+    is_outgrown = any(warning.code in _OUTGROWN for warning in experiment.warnings)
     results = [part.result for part in experiment.by_segment] or [experiment.result]
-    return has_rivals and any(result and result.reason in REOPENABLE for result in results)
+    was_cut_short = any(result and result.reason in REOPENABLE for result in results)
+    return has_rivals and (was_cut_short or is_outgrown)
 
 
 def verdict_of(experiment: Experiment) -> Verdict:
@@ -52,7 +55,14 @@ def verdict_of(experiment: Experiment) -> Verdict:
             "Arms were compared on their own rewards, with no assumption about features."
         )
     grounds += [one.detail for one in result.assumptions if one.code != "linear"]
-    return Verdict("won", "Winner", result.summary, " ".join(grounds), condition, name)
+    return Verdict(
+        "won",
+        "Winners" if len(result.arm_ids) > 1 else "Winner",
+        result.summary,
+        " ".join(grounds),
+        condition,
+        name,
+    )
 
 
 def _of_segments(experiment: Experiment) -> Verdict:
@@ -72,7 +82,9 @@ def _of_segments(experiment: Experiment) -> Verdict:
 
 def _open(experiment: Experiment) -> Verdict:
     goal = f"Naming a winner takes {confidence(experiment.error_bound)} confidence"
-    if experiment.epsilon:
+    if experiment.top > 1:
+        goal = f"Naming the best {experiment.top} takes {confidence(experiment.error_bound)} confidence"
+    elif experiment.epsilon:
         goal += f" that it is {best(experiment.epsilon, experiment.reward.type)}"
     advice = experiment.recommendation
     if advice is None:
@@ -80,9 +92,12 @@ def _open(experiment: Experiment) -> Verdict:
         claim = "Ready for the first visitor." if is_new else "Too early to tell."
         detail = f"{goal}. The experiment then closes by itself."
         return Verdict("open", "No winner yet", claim, detail)
+    on_offer = experiment.arms_total - experiment.arms_withdrawn - experiment.arms_unavailable
     if experiment.held_by:
         detail = HELD[experiment.held_by]
-    elif rivals := experiment.arms_active - 1:
+    elif on_offer <= experiment.top:
+        detail = "Too few arms are on offer to compare. It goes on when more are."
+    elif (rivals := experiment.arms_active - experiment.top) > 0:
         detail = f"{goal}, and {plural(rivals, 'other arm')} could still be better."
     else:
         detail = f"{goal}. No other arm is left, but the last checks could bring some back."
@@ -100,6 +115,8 @@ def _open(experiment: Experiment) -> Verdict:
 
 def _undecided(experiment: Experiment, summary: str) -> Verdict:
     detail = f"No arm is proven to be {best(experiment.epsilon, experiment.reward.type)}."
+    if experiment.top > 1:
+        detail = f"No arms are proven to be the best {experiment.top}."
     advice = experiment.recommendation
     # A result that an earlier release stored has no recommendation in it.
     if advice and advice.summary.removesuffix(".") not in summary:
