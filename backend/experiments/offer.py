@@ -67,7 +67,9 @@ def change_offer(
         **replay_point(experiment),
     )
     if experiment.result is None:
-        adopt_state(connection, experiment, algorithm, state, now)
+        # The advice was about other arms. The next step gives it anew.
+        unadvised = replace(experiment.decisions, advice=None)
+        adopt_state(connection, replace(experiment, decisions=unadvised), algorithm, state, now)
         return
 
     # The result stands. Only what is served, and what the result is said to cover, can change.

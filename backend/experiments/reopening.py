@@ -75,6 +75,8 @@ def reopen_locked(
         settled = experiment.decisions.settled_phases
         mark_switched(connection, experiment, settled, claim.closed_at, "interrupted")
     decisions = replace(experiment.decisions, status="running", chosen_arm=None)
+    if claim.is_outdated:
+        decisions = replace(decisions, advice=None)  # it was about other arms
     decisions = with_default_arm(connection, experiment, decisions, now)
     experiment = decide(connection, experiment, settings, decisions, experiment.due_now(now))
     positions = _withdrawn_while_closed(connection, experiment.id)

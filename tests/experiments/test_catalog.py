@@ -69,6 +69,7 @@ def test_a_new_arm_with_a_new_category_can_win(api):
         [*before["b"], 0],
     )
     assert api.arms(slug)["d"]["estimate"] is None
+    assert api.experiment(slug)["recommendation"] is None
     assert verify(api.service, slug).differences == []
     api.reward_many(pending, VALUE_OF)
     assert api.play(slug, VALUE_OF)["winner"] == "d"
@@ -165,6 +166,9 @@ def test_a_winner_that_is_unavailable_is_not_served_and_new_arms_reopen(api):
     assert verify(api.service, slug).differences == []
     changes = api.act(slug, "arms", arms=listed("d"), reopen=True)
     assert (changes["reopened"], changes["experiment"]["result"]) == (True, None)
+    assert changes["experiment"]["recommendation"] is None
+    api.step()
+    assert api.experiment(slug)["recommendation"]["shortfall_bound"] == 10
     assert api.play(slug, VALUE_OF)["winner"] == "d"
     assert verify(api.service, slug).differences == []
 

@@ -81,10 +81,9 @@ def _of_segments(experiment: Experiment) -> Verdict:
 
 
 def _open(experiment: Experiment) -> Verdict:
-    goal = f"Naming a winner takes {confidence(experiment.error_bound)} confidence"
-    if experiment.top > 1:
-        goal = f"Naming the best {experiment.top} takes {confidence(experiment.error_bound)} confidence"
-    elif experiment.epsilon:
+    sought = f"the best {experiment.top}" if experiment.top > 1 else "a winner"
+    goal = f"Naming {sought} takes {confidence(experiment.error_bound)} confidence"
+    if experiment.epsilon and experiment.top == 1:
         goal += f" that it is {best(experiment.epsilon, experiment.reward.type)}"
     advice = experiment.recommendation
     if advice is None:
