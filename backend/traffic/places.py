@@ -50,7 +50,10 @@ def answer_places(
     hidden: Set[int],
 ) -> Callable[[], list[Suggestion]]:
     """`count` distinct arms, or all that are allowed. Own places keep their positions."""
-    experiment, own = slate if slate and slate.home.status != "closed" else Slate(segment, [])
+    if slate and slate.home.status == "closed":
+        transaction.record_uncounted(slate.home)
+        slate = None
+    experiment, own = slate or Slate(segment, [])
     for place in own:
         transaction.arms.want((experiment.id, place.arm))
         if place.sequence is not None:

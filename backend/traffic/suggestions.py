@@ -178,7 +178,8 @@ def _answer_in(
         # Their first segment may have withdrawn all that they may see.
         return lambda: (answer() or answer_places(transaction, segment, None, 1, hidden)())[0]
     home = segments.segment_of(transaction, experiment, own) if own else segment
-    if home.status == "closed":
+    if own and home.status == "closed":
+        transaction.record_uncounted(home)
         return answer_with(transaction, segment, None)
     return answer_with(transaction, home, own)
 

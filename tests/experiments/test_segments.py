@@ -112,6 +112,22 @@ def test_a_sticky_user_is_counted_once_in_their_first_segment(api):
     assert [(own["issued"], own["rewarded"]) for own in counts] == [(0, 0), (1, 1)]
 
 
+@pytest.mark.parametrize(("route", "body"), [("suggestions", {}), ("slates", {"count": 2})])
+def test_a_user_whom_a_close_moved_is_no_evidence_after_a_reopening(api, route, body):
+    slug = api.create(segments=DEVICES)
+    api.act(slug, route, user_id="u", context={"device": "phone"}, **body)
+    api.act(slug, "suggestions/batch", count=200, context={"device": "phone"})
+    api.act(slug, "stop?segment=phone")
+    api.act(slug, route, user_id="u", context={"device": "desktop"}, **body)
+    api.act(slug, "reopen")
+    with api.service.database.read() as connection:
+        first, *later = connection.scalars(
+            select(tables.phases.c.plan).order_by(tables.phases.c.number)
+        )
+    assert later
+    assert first["interrupted"]
+
+
 def test_a_retry_and_the_next_suggestion_stay_in_the_segment(api):
     slug = api.create(segments=DEVICES, sticky=False)
 
