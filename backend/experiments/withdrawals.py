@@ -89,7 +89,10 @@ def withdraw_locked(
         if arm_id in claim.arm_ids:
             claim = claim.model_copy(update={"reason": "withdrawn", "arm_ids": [], "arm_names": []})
         elif named:
-            claim = claim.model_copy(update={"advice": None, "advised_name": None})
+            caveats = [code for code in claim.caveats if code != "guardrail_at_risk"]
+            claim = claim.model_copy(
+                update={"advice": None, "advised_name": None, "caveats": caveats}
+            )
         # The evidence stays as it was. Only what is named and served can change.
         served = with_default_arm(connection, replace(experiment, result=claim), decisions, now)
         if position != decisions.default_arm:

@@ -1,6 +1,6 @@
 """The words of a stored claim. Every surface shows these, and none words a result itself."""
 
-from backend.results.numbers import chance, confidence, number, rounded_up, tolerance
+from backend.results.numbers import amount, chance, confidence, number, rounded_up, tolerance
 from backend.results.schemas import Remark, Result
 from backend.schemas.base import as_time
 from backend.storage.records import Advice, Claim, ExperimentSettings
@@ -25,7 +25,7 @@ _ASSUMPTIONS = {
     "sigma": "Noise is normal, or lighter-tailed, with a deviation of at most {sigma}.",
     "missing_dropped": "Visitors who sent no reward were left out.",
     "clipped": "Any reward above {cap} counted as {cap}.",
-    "guardrails_not_shown": "Not every guardrail was shown to hold, though none was broken.",
+    "guardrails_not_shown": "It was not shown to keep every guardrail, nor to break one.",
     "arms_withdrawn": "It covers only the arms that were not withdrawn.",
 }
 # Signs that an assumption has failed: for the summary, and in full. Most are warnings' codes.
@@ -72,7 +72,8 @@ CAVEATS = {
 
 
 def word_result(claim: Claim, settings: ExperimentSettings) -> Result:
-    facts = {"sigma": number(settings.sigma or 0), "cap": number(settings.reward_max or 0, 12)}
+    cap = amount(settings.reward_max or 0, settings.reward_currency)
+    facts = {"sigma": number(settings.sigma or 0), "cap": cap}
     return Result(
         certified=bool(claim.arm_ids),
         arm_ids=claim.arm_ids,
@@ -98,8 +99,8 @@ def condition_of(claim: Claim | None) -> str | None:
     return " ".join(linear + [CAVEATS[code][1] for code in claim.caveats]) or None
 
 
-def best(epsilon: float, reward_type: str) -> str:
-    within = tolerance(epsilon, is_rate=reward_type == "binary")
+def best(epsilon: float, reward_type: str, currency: str | None) -> str:
+    within = tolerance(epsilon, reward_type == "binary", currency)
     return f"within {within} of the best" if epsilon else "the best"
 
 
@@ -111,7 +112,7 @@ def word_advice(advice: Advice, name: str, error_bound: float, settings: Experim
     if bound is None or (not isinstance(reward, Gaussian) and bound >= reward.max - reward.min):
         return f"{words} and no bound yet on how far below it may be"
     linear = ", if rewards are linear in the features" if settings.model == "linear" else ""
-    most = tolerance(rounded_up(bound), is_rate=settings.reward_type == "binary")
+    most = tolerance(rounded_up(bound), settings.reward_type == "binary", settings.reward_currency)
     return f"{words} and at most {most} below it ({confidence(error_bound)} confidence{linear})"
 
 
@@ -127,7 +128,7 @@ def _summary(claim: Claim, settings: ExperimentSettings) -> str:
     name = claim.arm_names[0]
     if doubts:
         return f"{name} came out ahead, but the result is in doubt: {doubts}."
-    rank = best(settings.epsilon, settings.reward_type)
+    rank = best(settings.epsilon, settings.reward_type, settings.reward_currency)
     if claim.reason == "identical_features" and not settings.epsilon:
         rank = "tied for the best"
     if "arms_withdrawn" in claim.assumptions:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, select
 
-from backend.results.claim import condition_of, word_advice, word_result
+from backend.results.claim import CAVEATS, condition_of, word_advice, word_result
 from backend.results.forecast import current_ending, current_forecast
 from backend.results.schemas import Counts, Experiment, ExperimentQuery, Recommendation, WaitingOn
 from backend.results.search import matching
@@ -152,9 +152,10 @@ def _describe(
             pending=progress.issued - progress.resolved,
             rewarded=progress.rewarded,
             expired=progress.expired,
-            late=progress.late,
+            late=progress.late + progress.late_events,
             unmatched=progress.unmatched,
         ),
+        answered=progress.answered,
         waiting_on=None
         if waiting is None
         else WaitingOn(
@@ -177,7 +178,9 @@ def _recommendation(
         summary = word_result(row.result, row.settings).summary
     else:
         clause = word_advice(advice, advised[row.id], row.decisions.error_bound, row.settings)
-        summary = f"{clause}."
+        is_suspect = advice["arm"] in (row.decisions.suspects or ())
+        doubt = f", though {CAVEATS['guardrail_at_risk'][0]}" if is_suspect else ""
+        summary = f"{clause}{doubt}."
     return Recommendation(
         arm_id=arm.arm_id,
         arm_name=arm.name,

@@ -2,8 +2,11 @@
 
 import math
 
+import numpy as np
+
+from backend.results.numbers import tolerance
 from backend.results.schemas import ArmMetric, Interval, Lift
-from backend.schemas.terms import GuardrailStatus
+from backend.schemas.terms import GuardrailSettings, GuardrailStatus
 from backend.storage.records import ExperimentSettings
 from linbai.arrays import FloatArray
 from linbai.metrics.figures import LEVEL, Figures
@@ -32,6 +35,20 @@ def describe_metrics(
             guardrail=_status(own) if guarded else None,
         )
     return described
+
+
+def breaches(settings: ExperimentSettings, report: dict[str, FloatArray]) -> dict[int, str]:
+    """By arm, a metric whose guardrail it broke."""
+    broken = np.argwhere(report.get(PREFIX + "breached", np.empty((0, 0))))
+    return {int(arm): settings.metric_list[row].key for row, arm in broken}
+
+
+def bound_of(rule: GuardrailSettings, is_rate: bool, currency: str | None) -> str:
+    """What a guardrail asks of an arm, in words."""
+    worse, side = ("lower", "below") if rule.direction == "higher" else ("higher", "above")
+    if not rule.margin:
+        return f"no {worse} than the control's"
+    return f"at most {tolerance(rule.margin, is_rate, currency)} {side} the control's"
 
 
 def _status(own: dict[str, float]) -> GuardrailStatus:

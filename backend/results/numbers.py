@@ -9,6 +9,11 @@ def number(value: float, digits: int = 6) -> str:
     return f"{value + 0.0:,.{digits}g}".replace("-", MINUS)
 
 
+def signed(value: float) -> str:
+    """To three digits."""
+    return ("+" if value > 0 else "") + number(float(f"{value:.3g}"), 12)
+
+
 def confidence(error_bound: float) -> str:
     """Rounded down, so that it never claims more than the bound."""
     bound = Decimal(f"{min(max(error_bound, 1e-10), 1):.12g}")
@@ -16,9 +21,13 @@ def confidence(error_bound: float) -> str:
     return f"{percent.normalize():f}%"
 
 
-def tolerance(epsilon: float, is_rate: bool) -> str:
+def amount(value: float, currency: str | None) -> str:
+    return f"{number(value, 12)} {currency}" if currency else number(value, 12)
+
+
+def tolerance(epsilon: float, is_rate: bool, currency: str | None) -> str:
     if not is_rate:
-        return number(epsilon, 12)
+        return amount(epsilon, currency)
     points = number(100 * epsilon, 12)
     return f"{points} percentage point{'' if points == '1' else 's'}"
 

@@ -1,19 +1,24 @@
 """An experiment for someone who did not run it: what to ship, what it gains, and what to doubt."""
 
-from sqlalchemy import select
+from collections.abc import Iterator
+
+from sqlalchemy import Connection, select
 
 from backend.results.arms import describe_arms, read_report
 from backend.results.claim import CAVEATS
 from backend.results.experiments import describe
-from backend.results.numbers import number, tolerance
+from backend.results.metrics import bound_of, breaches
+from backend.results.numbers import signed
 from backend.results.schemas import Arm, Experiment, GuardrailReport, Range, Remark, Report
 from backend.schemas.base import as_time, optional_time
-from backend.schemas.terms import MetricSettings
 from backend.service import Service
-from backend.storage.arms import find_arm
+from backend.storage.arms import arm_labels, distinct_names, find_arm, read_withdrawn
 from backend.storage.experiments import find
+from backend.storage.records import ExperimentRecord
 from backend.storage.tables import phases
+from linbai.arrays import FloatArray
 
+_MOST_NAMED = 3
 _FLATTERY = Remark(
     code="winners_curse",
     detail="It was picked because it did well, so its own lift tends to flatter it. Plan on the "
@@ -25,12 +30,17 @@ _PROVISIONAL = Remark(
 _GUARDRAILS = {
     "kept": "Kept: {key} is shown to be {bound}.",
     "breached": "Broken: {key} is shown not to be {bound}.",
-    "at_risk": "At risk: {key} seems not to be {bound}, though that is not proven.",
+    "at_risk": "At risk: {key} should be {bound}. It seems not to be, though that is not proven.",
     "not_shown": "Not shown either way: there are too few data to say whether {key} is {bound}.",
 }
 
 
 def get_report(service: Service, reference: str) -> Report:
+    return read_with_report(service, reference)[1]
+
+
+def read_with_report(service: Service, reference: str) -> tuple[Experiment, Report]:
+    """Both from one snapshot."""
     now = service.clock()
     with service.database.read() as connection:
         record = find(connection, reference)
@@ -38,7 +48,9 @@ def get_report(service: Service, reference: str) -> Report:
         advice, result = experiment.recommendation, experiment.result
         named = experiment.winner or (advice.arm_id if advice else None), experiment.control_arm_id
         rows = [find_arm(connection, record.id, one, "arm_id") for one in named if one is not None]
-        arms = {a.id: a for a in describe_arms(record, read_report(connection, record.id), rows)}
+        figures = read_report(connection, record.id)
+        arms = {one.id: one for one in describe_arms(record, figures, rows)}
+        withdrawals = _withdrawals(connection, record, figures)
         first = (phases.c.experiment_id == record.id, phases.c.number == 1)
         started_at = connection.scalar(select(phases.c.opened_at).where(*first))
     arm, control = (None if one is None else arms[one] for one in named)
@@ -46,7 +58,7 @@ def get_report(service: Service, reference: str) -> Report:
     if arm and control and arm is not control:
         gain, percent = _gain(arm), _percent(arm, control)
     running = f"No winner yet. {advice.summary}" if advice else "No reward has come yet."
-    return Report(
+    return experiment, Report(
         experiment_id=experiment.id,
         name=experiment.name,
         status=experiment.status,
@@ -60,13 +72,9 @@ def get_report(service: Service, reference: str) -> Report:
         control_name=control.name if control else None,
         lift_percent=percent,
         gain_per_1000=gain,
-        currency=experiment.reward.currency,
-        findings=_findings(experiment, arm, control, percent, gain) if arm else [],
-        guardrails=[
-            _guardrail(metric, arm) for metric in experiment.metrics if _judged(metric, arm)
-        ]
-        if arm
-        else [],
+        currency=experiment.currency_of(),
+        findings=(_findings(experiment, arm, control, percent, gain) if arm else []) + withdrawals,
+        guardrails=list(_guardrails(experiment, arm)) if arm else [],
         caveats=_caveats(experiment, has_lift=gain is not None),
         started_at=optional_time(started_at),
         closed_at=experiment.closed_at,
@@ -79,7 +87,9 @@ def get_report(service: Service, reference: str) -> Report:
 def _gain(arm: Arm) -> Range | None:
     if (lift := arm.lift) is None or lift.estimate is None:
         return None
-    return Range(estimate=1000 * lift.estimate, low=1000 * lift.low, high=1000 * lift.high)
+    return Range(
+        estimate=1000 * lift.estimate, low=1000 * lift.low, high=1000 * lift.high, level=lift.level
+    )
 
 
 def _percent(arm: Arm, control: Arm) -> Range | None:
@@ -96,7 +106,7 @@ def _percent(arm: Arm, control: Arm) -> Range | None:
     if arm.interval and arm.interval.low >= 0:
         low = max(low, -100) if low is not None else -100
     high = share(lift.high, outwards=lift.high > 0)
-    return Range(estimate=100 * lift.estimate / base, low=low, high=high)
+    return Range(estimate=100 * lift.estimate / base, low=low, high=high, level=lift.level)
 
 
 def _findings(
@@ -105,11 +115,14 @@ def _findings(
     if control is None:
         return ["The experiment has no control, so there is no lift to state."]
     if arm is control:
-        return [f"{arm.name} is the control: no other arm was found to do better."]
+        others = "arm that is left" if experiment.arms_withdrawn else "other arm"
+        return [f"{arm.name} is the control: no {others} was found to do better."]
     if gain is None:
         return [f"There are too few rewards to compare it with the control, {control.name}."]
     reward = experiment.reward
-    unit = "conversions" if reward.type == "binary" else reward.currency or "in total reward"
+    unit = (
+        "conversions" if reward.type == "binary" else experiment.currency_of() or "in total reward"
+    )
     people = "visitors" if reward.missing == "zero" else "visitors who respond"
     found = [f"For each 1,000 {people}, that is {_range(gain, f' {unit}')} against the control."]
     if percent:
@@ -118,28 +131,36 @@ def _findings(
 
 
 def _range(figures: Range, unit: str) -> str:
-    def signed(value: float) -> str:
-        rounded = number(float(f"{value:.3g}"), 12)
-        return f"+{rounded}{unit}" if value > 0 else f"{rounded}{unit}"
-
-    low = "" if figures.low is None else f"at least {signed(figures.low)}"
-    high = "" if figures.high is None else f"at most {signed(figures.high)}"
+    low = "" if figures.low is None else f"at least {signed(figures.low)}{unit}"
+    high = "" if figures.high is None else f"at most {signed(figures.high)}{unit}"
     ends = " and ".join(filter(None, (low, high))) or "with no bounds yet"
-    return f"about {signed(figures.estimate)} ({ends})"
+    return f"about {signed(figures.estimate)}{unit} ({ends})"
 
 
-def _judged(metric: MetricSettings, arm: Arm) -> bool:
-    return arm.metrics[metric.key].guardrail is not None
+def _guardrails(experiment: Experiment, arm: Arm) -> Iterator[GuardrailReport]:
+    for measure, metric in enumerate(experiment.metrics, 1):
+        if metric.guardrail and (status := arm.metrics[metric.key].guardrail):
+            currency = experiment.currency_of(measure)
+            bound = bound_of(metric.guardrail, metric.type == "binary", currency)
+            detail = _GUARDRAILS[status].format(key=metric.key, bound=bound)
+            yield GuardrailReport(metric=metric.key, status=status, detail=detail)
 
 
-def _guardrail(metric: MetricSettings, arm: Arm) -> GuardrailReport:
-    status, rule = arm.metrics[metric.key].guardrail or "not_shown", metric.guardrail
-    side = "below" if rule and rule.direction == "higher" else "above"
-    bound = f"no {'lower' if side == 'below' else 'higher'} than the control's"
-    if rule and rule.margin:
-        bound = f"at most {tolerance(rule.margin, metric.type == 'binary')} {side} the control's"
-    detail = _GUARDRAILS[status].format(key=metric.key, bound=bound)
-    return GuardrailReport(metric=metric.key, status=status, detail=detail)
+def _withdrawals(
+    connection: Connection, record: ExperimentRecord, figures: dict[str, FloatArray]
+) -> list[str]:
+    """An arm that broke a guardrail may well have had the best rewards."""
+    gone = read_withdrawn(connection, record.id)
+    broken = {arm: key for arm, key in breaches(record.settings, figures).items() if arm in gone}
+    named = sorted(broken)[:_MOST_NAMED]
+    labels = arm_labels(connection, {(record.id, arm) for arm in named})
+    names = distinct_names(connection, {row.position: row for row in labels.values()})
+    found = [
+        f"{names[arm]} was withdrawn for breaking the guardrail on {broken[arm]}." for arm in named
+    ]
+    if more := len(broken) - len(named):
+        found.append(f"{more:,} more broke a guardrail too.")
+    return found
 
 
 def _caveats(experiment: Experiment, *, has_lift: bool) -> list[Remark]:

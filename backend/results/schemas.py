@@ -18,6 +18,7 @@ from backend.schemas.terms import (
     RewardSettings,
     ServeAfter,
     Status,
+    currency_of,
 )
 
 
@@ -150,9 +151,14 @@ class Experiment(BaseModel):
     dimension: int
     phase: int
     counts: Counts
+    answered: int = Field(description="`rewarded`, and the pending that have a total so far")
     waiting_on: WaitingOn | None
     forecast: Forecast | None
     warnings: list[ExperimentWarning]
+
+    def currency_of(self, measure: int = 0) -> str | None:
+        """0 is the reward, and n the n-th metric."""
+        return currency_of(measure, [self.reward, *self.metrics], self.reward.currency)
 
 
 class Interval(BaseModel):
@@ -253,6 +259,7 @@ class Range(BaseModel):
     estimate: float
     low: float | None
     high: float | None
+    level: float = Field(description="Of the intervals that it comes from")
 
 
 class GuardrailReport(BaseModel):

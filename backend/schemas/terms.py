@@ -1,5 +1,6 @@
 """The terms that an experiment's requests, stored row and answers share."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from pydantic import (
@@ -44,6 +45,7 @@ MAX_METRICS = 10
 Currency = Annotated[
     str, StringConstraints(strip_whitespace=True, pattern=r"^[A-Za-z]{3}$", to_upper=True)
 ]
+MetricKey = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_.-]*$", max_length=64)]
 
 
 class Measure(Input):
@@ -53,6 +55,7 @@ class Measure(Input):
     min: Number | None = None
     max: Number | None = None
     sigma: Annotated[Number, Field(gt=0)] | None = None
+    clip: StrictBool = False
     missing: Missing | None = None
 
     @property
@@ -68,6 +71,8 @@ class Measure(Input):
                 verdict = "is required for" if name in needed else "does not apply to"
                 raise Invalid(f"{verdict} a {self.type} reward", f"{field}.{name}")
         if self.min is None or self.max is None:
+            if self.clip:
+                raise Invalid(f"does not apply to a {self.type} reward", f"{field}.clip")
             return
         if self.min >= self.max:
             raise Invalid("must be greater than min", f"{field}.max")
@@ -76,7 +81,6 @@ class Measure(Input):
 
 
 class RewardSettings(Measure):
-    clip: StrictBool = False
     window_seconds: Annotated[Number, Field(ge=1, le=MAX_WINDOW_SECONDS)] = 3600
     combine: Combine = Field(
         default="first", description="What several rewards for one suggestion make"
@@ -94,8 +98,6 @@ class RewardSettings(Measure):
         if (self.rates or {}).get(self.currency or "", 1) != 1:
             raise Invalid(f"the rate of {self.currency} itself can only be 1", "reward.rates")
         if self.type != "bounded":
-            if self.clip:
-                raise Invalid(f"does not apply to a {self.type} reward", "reward.clip")
             default = "zero" if self.type == "binary" else "drop"
             return self.model_copy(update={"missing": self.missing or default})
         if self.missing is None:
@@ -118,7 +120,7 @@ class GuardrailSettings(Input):
 
 
 class MetricSettings(Measure):
-    key: Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_.-]*$", max_length=64)]
+    key: MetricKey
     guardrail: GuardrailSettings | None = None
 
     def completed(self, field: str, reward: RewardSettings) -> "MetricSettings":
@@ -127,3 +129,13 @@ class MetricSettings(Measure):
         has_zero = self.min is not None and self.max is not None and self.min <= 0 <= self.max
         default = "zero" if self.type == "binary" else reward.missing if has_zero else "drop"
         return self.model_copy(update={"missing": self.missing or default})
+
+
+def currency_of(index: int, measures: Sequence[Measure], currency: str | None) -> str | None:
+    """The currency to write beside a measure, the reward being the first.
+
+    No setting says which are money, so only the likeliest gets it: never a rating beside revenue.
+    """
+    numeric = [i for i, measure in enumerate(measures) if measure.type != "binary"]
+    likeliest = min(numeric, key=lambda i: measures[i].missing != "zero", default=None)
+    return currency if index == likeliest else None

@@ -160,7 +160,7 @@ def merged_mapping(
 ) -> Expressions:
     if change is None:
         return mapping
-    if change.user_id and not experiment.settings.sticky:
+    if change.user_id not in (None, mapping["user_id"]) and not experiment.settings.sticky:
         raise Invalid("rewards by user need a sticky experiment", "mapping.user_id")
     merged = mapping | change.model_dump(exclude_unset=True)
     require_usable(merged)
@@ -198,7 +198,7 @@ def _render(service: Service, experiment: ExperimentRecord, row: AnyRow, base_ur
         experiment_id=experiment.public_id,
         scheme=row.scheme,
         url=f"{root}/api/v1/webhooks/{row.public_id}",
-        mapping=row.mapping,
+        mapping=SCHEMES[row.scheme].in_effect(row.mapping),
         needs_secret=row.needs_secret,
         created_at=as_time(row.created_at),
         count_trials=row.count_trials,

@@ -50,10 +50,7 @@ def read_reward(
     if reason := SCHEMES[source.scheme].reason_to_skip(event, source.count_trials):
         return DeliveryResult(status="skipped", detail=reason)
     scheme = SCHEMES[source.scheme]
-    expressions, refunds = source.mapping, scheme.refunds
-    if scheme.sends_purchases and expressions["value"] == scheme.mapping["value"]:
-        # A mapping that was stored before currencies were read has no entry for them.
-        expressions = {"currency": scheme.mapping["currency"]} | expressions
+    expressions, refunds = scheme.in_effect(source.mapping), scheme.refunds
     is_refund = False
     if not mapping.is_wanted(expressions, event):
         is_refund = not expressions.get("metric") and mapping.is_refund(refunds, event)

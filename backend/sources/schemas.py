@@ -116,6 +116,12 @@ class TrialResult(BaseModel):
     user_id: str | None = None
     value: float | None = None
     counted_value: float | None = None
+    metric: str | None = None
+    currency: str | None = None
+    event_id: str | None = Field(default=None, description="Null: the delivery's own id is used")
+    order_id: str | None = None
+    refund: Literal["so_far", "full"] | None = None
+    occurred_at: datetime | None = None
 
 
 class DeliveryResult(BaseModel):

@@ -10,6 +10,8 @@ from backend.storage.experiments import find
 from backend.storage.suggestion_ids import parse_suggestion_id
 from backend.traffic.values import checked_value
 
+_DELIVERY_ID = "the delivery's own id"  # which may be in a header, and so is not pasted
+
 
 def try_mapping(
     service: Service, reference: str, source_id: str, trial: MappingTrial
@@ -29,12 +31,14 @@ def try_mapping(
         sticky=experiment.settings.sticky,
     )
     try:
-        reward = read_reward(service, reader, trial.event, Particulars(event_id="trial"))
+        reward = read_reward(service, reader, trial.event, Particulars(event_id=_DELIVERY_ID))
     except Invalid as error:
         return TrialResult(status="rejected", detail=str(error))
     if isinstance(reward, DeliveryResult):
         return TrialResult.model_validate(reward, from_attributes=True)
-    read = reward.model_dump(include={"suggestion_id", "user_id", "value"})
+    read = reward.model_dump(include=set(TrialResult.model_fields))
+    if reward.event_id == _DELIVERY_ID:
+        del read["event_id"]
     if reward.suggestion_id is not None:
         parts = parse_suggestion_id(reward.suggestion_id)
         if parts is None or parts[0] != experiment.id:

@@ -23,6 +23,7 @@ from backend.schemas.terms import (
     RewardType,
     ServeAfter,
     Status,
+    currency_of,
 )
 from backend.storage.bulk import AnyRow
 from linbai.arrays import IntArray
@@ -75,6 +76,10 @@ class ExperimentSettings:
     @property
     def metric_list(self) -> list[MetricSettings]:
         return [MetricSettings.model_validate(metric) for metric in self.metrics or ()]
+
+    @property
+    def reward_currency(self) -> str | None:
+        return currency_of(0, [self.measure(0), *self.metric_list], self.currency)
 
     def measure(self, index: int) -> Measure:
         """0 is the reward, and n the n-th metric."""

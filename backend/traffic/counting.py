@@ -50,9 +50,22 @@ def key_at_stake(
         return None
     if stands_alone(experiment, reward):
         return str(entry.sequence) if entry.status == "pending" else None
-    return (
-        _key(entry, reward.metric, reward.event_id) if transaction.now <= entry.expires_at else None
-    )
+    if transaction.now > entry.expires_at or _earlier(transaction, experiment, entry, reward):
+        return None
+    return _key(entry, reward.metric, reward.event_id)
+
+
+def _earlier(
+    transaction: Transaction, experiment: LockedExperiment, entry: Entry, reward: Reward
+) -> RewardEvent | None:
+    """The stored event that makes this one a repeat."""
+    settings = experiment.settings
+    keys = [None, *(metric["key"] for metric in settings.metrics or ())]
+    for event in transaction.events.of[experiment.id, entry.sequence]:
+        is_repeat = reward.event_id is not None and event.event_id == reward.event_id
+        if keys[event.measure] == reward.metric and (is_repeat or settings.combine == "first"):
+            return event
+    return None
 
 
 def _key(entry: Entry, metric: str | None, event_id: str | None) -> str:
@@ -87,10 +100,8 @@ def _count_part(
 ) -> RewardStatus:
     settings, events = experiment.settings, transaction.events.of[experiment.id, entry.sequence]
     measure = measure_of(settings, reward.metric)
-    for event in events:
-        is_repeat = reward.event_id is not None and event.event_id == reward.event_id
-        if event.measure == measure and (is_repeat or settings.combine == "first"):
-            return "late" if event.late else "duplicate"
+    if earlier := _earlier(transaction, experiment, entry, reward):
+        return "late" if earlier.late else "duplicate"
     if len(events) >= MAX_EVENTS:
         raise Invalid(f"a suggestion takes at most {MAX_EVENTS:,} events", "event_id")
     # Another process's clock may differ, so what has settled decides too.

@@ -24,9 +24,11 @@ def checked_value(settings: ExperimentSettings, reward: Reward) -> float:
     """In the experiment's currency. A part of a sum is not clipped: only the total is."""
     kind, low, high = settings.reward_type, settings.reward_min, settings.reward_max
     missing, value, summed = settings.missing, reward.value, settings.combine == "sum"
+    clip = settings.clip
     if reward.metric is not None:
         metric = settings.measure(measure_of(settings, reward.metric))
         kind, low, high, missing = metric.type, metric.min, metric.max, metric.missing or missing
+        clip = clip or metric.clip
     if summed and reward.event_id is None:
         raise Invalid("is needed where rewards are summed, so that a retry counts once", "event_id")
     if reward.refund and not summed:
@@ -35,10 +37,11 @@ def checked_value(settings: ExperimentSettings, reward: Reward) -> float:
         if value not in ((-1, 0, 1) if summed else (0, 1)):
             raise Invalid(f"must be 0 or 1 for a binary reward, not {value:.15g}", "value")
         return value
-    value *= _rate(settings, reward.currency)
+    if value:  # a free order needs no rate
+        value *= _rate(settings, reward.currency)
     if summed or low is None or high is None or low <= value <= high:
         return value
-    if not settings.clip:
+    if not clip:
         raise Invalid(f"must be between {low:.15g} and {high:.15g}, not {value:.15g}", "value")
     is_revenue = low == 0 and (missing == "zero" or settings.currency or reward.currency)
     if value < 0 and is_revenue:

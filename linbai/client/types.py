@@ -149,6 +149,7 @@ class Experiment(TypedDict):
     dimension: int
     phase: int
     counts: Counts
+    answered: int
     waiting_on: Json | None
     forecast: Json | None
     warnings: list[Notice]

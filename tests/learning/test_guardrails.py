@@ -113,3 +113,16 @@ def test_users_whom_the_close_moved_to_the_winner_do_not_prove_it_harmless(api):
     api.step(after=61)
     assert api.experiment(slug)["winner"] == "b"
     assert api.arms(slug)["b"]["metrics"]["returned"]["guardrail"] == "not_shown"
+
+
+def test_a_recommendation_carries_its_risk_and_takes_it_along_when_withdrawn(api):
+    slug, rng = create(api), np.random.default_rng(0)
+    for _ in range(4):
+        held = visit(api, slug, rng, {"a": 0.1, "b": 0.6, "c": 0.1})
+    assert held["recommendation"]["summary"].endswith("though it seems to break a guardrail.")
+    api.act(slug, "stop")
+    api.step(after=61)
+    report = api.ok("GET", f"/experiments/{slug}/report")
+    assert "was withdrawn for breaking the guardrail on returned" in report["findings"][-1]
+    assert "guardrail_at_risk" not in [one["code"] for one in report["caveats"]]
+    assert verify(api.service, slug).differences == []

@@ -124,3 +124,15 @@ def test_a_placeholder_is_no_user(shared_api, user_id):
     assert "3 requests" in shared_api.warnings(slug)["placeholder_user_ids"]
     reward = {"experiment": slug, "user_id": user_id, "value": 1}
     assert shared_api.ok("POST", "/rewards", reward)["status"] == "ignored"
+
+
+def test_what_needs_no_rate_raises_no_warning(api):
+    reward = {"type": "bounded", "min": 0, "max": 100, "missing": "zero", "combine": "sum"}
+    slug = api.create(reward=reward | {"currency": "EUR"})
+    shown = api.suggest(slug)
+    order = {"suggestion_id": shown["id"], "value": 50, "currency": "USD", "event_id": "order"}
+    assert api.post("/rewards", json=order).status_code == 422
+    assert api.reward(shown, 45, event_id="order")["status"] == "accepted"
+    api.post("/rewards", json=order)  # the sender's retry, after the order was made good
+    assert api.reward(shown, 0, currency="USD", event_id="free")["status"] == "accepted"
+    assert api.warnings(slug) == {}

@@ -60,7 +60,7 @@ class _Contrast(NamedTuple):
 
 
 def read_features(connection: Connection, field: Field, matrix: FloatArray) -> Features:
-    if not field.experiment.progress.rewarded:
+    if not field.experiment.progress.answered:
         return Features([], 0, False, [])
     fitted = _fitted(connection, field)
     if matrix.shape[1] > MOST_COLUMNS:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, case, select
 
 from backend.results.arms import read_report
 from backend.storage.arms import arm_labels, distinct_names
@@ -21,7 +21,7 @@ class Field:
     withdrawn: BoolArray
     served: IntArray
     observations: IntArray  # so far: where no reward means 0, what is pending counts as 0
-    totals: FloatArray
+    totals: FloatArray  # with the totals so far of what is pending
 
     @property
     def front(self) -> int | None:
@@ -36,7 +36,7 @@ class Field:
         group = np.where(self.active, 1, np.where(self.withdrawn, 3, 2))
         if self.front is not None:
             group[self.front] = 0
-        if not self.experiment.progress.rewarded:
+        if not self.experiment.progress.answered:
             return np.argsort(group, kind="stable")
         return np.lexsort((np.nan_to_num(-self.report["estimate"], nan=np.inf), group))
 
@@ -46,18 +46,20 @@ class Field:
 
 
 def read_field(connection: Connection, experiment: ExperimentRecord) -> Field:
+    # With nothing accruing, `accrued` is rounding error.
+    total = arms.c.total + case((arms.c.accruing > 0, arms.c.accrued), else_=0)
     rows = connection.execute(
-        select(arms.c.status, arms.c.served, arms.c.rewarded, arms.c.total)
+        select(arms.c.status, arms.c.served, arms.c.rewarded + arms.c.accruing, total)
         .where(arms.c.experiment_id == experiment.id)
         .order_by(arms.c.position)
     ).all()
-    status, served, rewarded, totals = map(np.array, zip(*rows, strict=True))
+    status, served, answered, totals = map(np.array, zip(*rows, strict=True))
     return Field(
         experiment=experiment,
         report=read_report(connection, experiment.id),
         active=status == "active",
         withdrawn=status == "withdrawn",
         served=served,
-        observations=experiment.settings.observations(rewarded, served - rewarded),
+        observations=experiment.settings.observations(answered, served - answered),
         totals=totals,
     )

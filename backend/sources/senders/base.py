@@ -74,3 +74,9 @@ class Scheme:
         if self.sends_purchases and not settings.sticky:
             mapping["user_id"] = None
         return mapping
+
+    def in_effect(self, stored: Expressions) -> Expressions:
+        """A mapping that was stored before currencies were read has no entry for them."""
+        if self.sends_purchases and stored["value"] == self.mapping["value"]:
+            return {"currency": self.mapping["currency"]} | stored
+        return stored

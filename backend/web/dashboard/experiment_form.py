@@ -1,17 +1,17 @@
 """Turns the plain words of the form into an experiment's settings, and its errors back."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date, datetime
-from decimal import Decimal
 from typing import Any
 
 from backend.errors import Invalid, ServiceError
 from backend.experiments.schemas import NewExperiment
 from backend.schemas.base import LAST_TIME
 from backend.web.api.problems import BadFields
+from backend.web.dashboard import reward_form
 from backend.web.dashboard.forms import checked
 from backend.web.dashboard.rendering import now
+from backend.web.dashboard.reward_form import Form
 from backend.web.dashboard.typed_numbers import typed_count, typed_number
 
 WINDOWS = (60, 600, 3600, 86_400, 7 * 86_400, 30 * 86_400)
@@ -22,12 +22,7 @@ DEFAULTS = {
     "chosen": "",
     "sheet": "",
     "decimal": "",
-    "kind": "clicks",
-    "lowest": "1",
-    "highest": "5",
-    "cap": "",
-    "sigma": "",
-    "window": "3600",
+    **reward_form.DEFAULTS,
     "confidence": "95",
     "epsilon": "",
     "control_arm_id": "",
@@ -45,20 +40,24 @@ DEFAULTS = {
     "base_rate": "",
     "spread": "",
 }
-_FIELD_OF_SETTING = {"reward.window_seconds": "window", "delta": "confidence"}
-
-Form = Mapping[str, str]
+_FIELD_OF_SETTING = {
+    "reward.window_seconds": "window",
+    "reward.combine": "combine",
+    "reward.rates": "rates",
+    "delta": "confidence",
+}
 
 
 def new_experiment(form: Form, arms: list[dict[str, Any]]) -> NewExperiment:
     """The fields are checked in the order of the page."""
-    reward = _reward(form) | {"window_seconds": typed_count(form, "window")}
+    reward = reward_form.reward_of(form)
     settings = {
         "arms": arms,
         "reward": reward,
+        "metrics": reward_form.metrics_of(form),
         "goal": form["goal"] or DEFAULTS["goal"],
         "delta": delta_of(form),
-        "epsilon": _epsilon(form, reward),
+        "epsilon": reward_form.typed_gap(form, "epsilon", reward),
         "control_arm_id": _control(form, arms),
         "model": form["model"],
         "min_duration_seconds": _minimum(form),
@@ -85,39 +84,10 @@ def errors_by_field(error: ServiceError) -> dict[str, str]:
     return errors
 
 
-def _reward(form: Form) -> dict[str, Any]:
-    match form["kind"]:
-        case "clicks":
-            return {"type": "binary"}
-        case "ratings":
-            lowest = typed_number(form, "lowest")
-            top = typed_number(form, "highest", "a number above the lowest", lambda n: n > lowest)
-            return {"type": "bounded", "min": float(lowest), "max": float(top), "missing": "drop"}
-        case "revenue":
-            cap = float(typed_number(form, "cap", "an amount above 0", lambda n: n > 0))
-            return {"type": "bounded", "min": 0, "max": cap, "clip": True, "missing": "zero"}
-        case "other":
-            sigma = typed_number(form, "sigma", "a number above 0", lambda n: n > 0)
-            return {"type": "gaussian", "sigma": float(sigma)}
-    raise Invalid("Choose what a reward is.", "kind")
-
-
 def delta_of(form: Form) -> float:
     wanted = "a number from 50 to below 100"
     confidence = typed_number(form, "confidence", wanted, lambda n: 50 <= n < 100, percent=True)
     return float(1 - confidence / 100)
-
-
-def _epsilon(form: Form, reward: Mapping[str, Any]) -> float:
-    if not form["epsilon"].strip():
-        return 0.0
-    if reward["type"] == "gaussian":
-        return float(typed_number(form, "epsilon", "a number from 0 up", lambda n: n >= 0))
-    in_points = reward["type"] == "binary"
-    span = Decimal(100) if in_points else Decimal(str(reward["max"])) - Decimal(str(reward["min"]))
-    wanted = f"a number from 0 to below {span.normalize():f}, since no two arms can differ by more"
-    epsilon = typed_number(form, "epsilon", wanted, lambda n: 0 <= n < span, percent=in_points)
-    return float(epsilon / 100 if in_points else epsilon)
 
 
 def _control(form: Form, arms: list[dict[str, Any]]) -> str | None:
@@ -126,6 +96,8 @@ def _control(form: Form, arms: list[dict[str, Any]]) -> str | None:
     control = next((arm["id"] for arm in arms if arm["id"].splitlines() == wanted), None)
     if wanted and control is None:
         raise Invalid("That is no longer one of the arms. Choose again.", "control_arm_id")
+    if control is None and reward_form.has_guardrail(form):
+        raise Invalid("A guardrail compares with the control, so choose one.", "control_arm_id")
     return control
 
 

@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass
 from datetime import datetime
 
+from backend.results.metrics import bound_of
 from backend.results.numbers import MINUS, number, tolerance
-from backend.schemas.terms import RewardSettings
+from backend.schemas.terms import GuardrailSettings, Measure
 
 _SPANS = (("year", 365 * 86_400), ("day", 86_400), ("hour", 3600), ("minute", 60))
 _NOISE_DECIMALS = 9  # this far below the usual last digit, a figure is rounding error
@@ -75,31 +76,46 @@ class Units:
 
     is_rate: bool
     decimals: int
+    currency: str | None = None
 
     @classmethod
-    def of(cls, reward: RewardSettings, typical: float | None = None) -> "Units":
+    def of(
+        cls, reward: Measure, typical: float | None = None, currency: str | None = None
+    ) -> "Units":
         spread = reward.sigma or (reward.max or 0) - (reward.min or 0) or 1.0
         size = min(max(abs(typical or spread), spread / 1000), spread)
         if reward.type == "binary":
             return cls(True, max(1, -math.floor(math.log10(size))))
         decimals = 2 - math.floor(math.log10(reward.sigma or size))
-        return cls(False, max(decimals, 2) if decimals > 0 else 0)
+        return cls(False, max(decimals, 2) if decimals > 0 else 0, currency)
 
     @property
     def measure(self) -> str:
         return "rate" if self.is_rate else "mean reward"
 
+    @property
+    def axis_title(self) -> str:
+        return f"{self.measure}, in {self.currency}" if self.currency else self.measure
+
     def value(self, value: float) -> str:
-        return self._digits(value, "") + ("%" if self.is_rate else "")
+        return self._digits(value, "") + ("%" if self.is_rate else self._money)
+
+    def between(self, low: float, high: float) -> str:
+        return " to ".join(self.value(end).removesuffix(self._money) for end in (low, high))
 
     def change(self, value: float, *, with_unit: bool = True) -> str:
-        return self._digits(value, "+") + (" pts" if self.is_rate and with_unit else "")
+        unit = " pts" if self.is_rate else self._money
+        return self._digits(value, "+") + (unit if with_unit else "")
 
     def tolerance(self, epsilon: float) -> str:
-        return tolerance(epsilon, self.is_rate)
+        return tolerance(epsilon, self.is_rate, self.currency)
 
     def tick(self, value: float) -> str:
         return f"{number(100 * value)}%" if self.is_rate else number(value, 12)
+
+    @property
+    def _money(self) -> str:
+        return f" {self.currency}" if self.currency else ""
 
     def _digits(self, value: float, sign: str) -> str:
         shown = 100 * value if self.is_rate else value
@@ -109,3 +125,7 @@ class Units:
         plain = decimals <= 8 and abs(shown) < 1e15
         text = f"{shown:{sign},.{decimals}f}" if plain else f"{shown:{sign}.3g}"
         return text.replace("-", MINUS)
+
+
+def guarded(rule: GuardrailSettings, units: Units) -> str:
+    return bound_of(rule, units.is_rate, units.currency)

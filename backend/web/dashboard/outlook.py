@@ -53,6 +53,11 @@ def waiting_for(experiment: Experiment, now: datetime) -> str:
         return "The end of the minimum duration."
     if waiting and waiting.pending:
         left = (waiting.until - now).total_seconds()
+        if experiment.reward.combine != "first":
+            when = f"in {duration(left)}" if left > 0 else "now"
+            return (
+                f"The window of phase {waiting.phase:,} to end, {when}. Its rewards are then final."
+            )
         latest = f"in {duration(left)} at the latest" if left > 0 else "now"
         return (
             f"Rewards for {plural(waiting.pending, 'suggestion')} of phase {waiting.phase:,}. Arms "

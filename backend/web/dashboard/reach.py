@@ -5,8 +5,9 @@ from datetime import datetime
 
 from backend.errors import Invalid
 from backend.results.numbers import rounded_up
-from backend.web.dashboard.experiment_form import Form, budget_of, delta_of, end_of
+from backend.web.dashboard.experiment_form import budget_of, delta_of, end_of
 from backend.web.dashboard.rendering import now
+from backend.web.dashboard.reward_form import Form
 from backend.web.dashboard.typed_numbers import typed_count, typed_number
 from linbai.resolution import resolvable_epsilon
 

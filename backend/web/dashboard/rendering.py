@@ -17,7 +17,8 @@ from backend.web.api.access import service
 from backend.web.dashboard import formats
 from backend.web.dashboard.access import current_viewer
 
-_FILTERS = ("ago", "compact", "count", "duration", "plural", "share")
+_FILTERS = ("ago", "compact", "count", "duration", "guarded", "plural", "share")
+_NUMBER_FILTERS = ("amount", "chance", "confidence", "number", "rounded_up", "signed")
 
 
 def set_up(jinja: Environment) -> None:
@@ -25,8 +26,7 @@ def set_up(jinja: Environment) -> None:
     jinja.globals.update(asset=_asset, this_page=_this_page, csrf_token=generate_csrf)
     jinja.globals.update(form_id=secrets.token_hex)
     jinja.filters.update({name: getattr(formats, name) for name in _FILTERS})
-    jinja.filters.update(confidence=numbers.confidence, number=numbers.number)
-    jinja.filters.update(chance=numbers.chance, rounded_up=numbers.rounded_up)
+    jinja.filters.update({name: getattr(numbers, name) for name in _NUMBER_FILTERS})
 
 
 @cache

@@ -42,10 +42,15 @@ def timeline_of(experiment: Experiment, history: History) -> list[Entry]:
     since = history.events[-1].at if history.has_earlier_events else experiment.created_at
     milestones = [entry for entry in _milestones(experiment, history) if entry.at >= since]
     entries = [
-        Entry(event.at, _words(index, experiment, history), event.type == "warning")
+        Entry(event.at, _words(index, experiment, history), _is_warning(event))
         for index, event in enumerate(history.events)
+        if event.data.get("code") != "guardrail_breached"  # its withdrawal says the same
     ]
     return sorted(entries + milestones[::-1], key=lambda entry: entry.at, reverse=True)
+
+
+def _is_warning(event: Event) -> bool:
+    return event.type == "warning" or "guardrail" in event.data
 
 
 def _words(index: int, experiment: Experiment, history: History) -> Words:
@@ -63,6 +68,8 @@ def _words(index: int, experiment: Experiment, history: History) -> Words:
             return _joined(list(_changes(data, history.names)))
         case "model_changed":
             return [_MODEL_CHANGES[data["model"]]]
+        case "withdrawn" if key := data.get("guardrail"):
+            return [f"Withdrew {history.names[data['arm_id']]}: it broke the guardrail on {key}"]
         case "withdrawn":
             return [f"Withdrew {history.names[data['arm_id']]}"]
         case "warning":

@@ -55,7 +55,7 @@ def verdict_of(experiment: Experiment) -> Verdict:
 def _open(experiment: Experiment) -> Verdict:
     goal = f"Naming a winner takes {confidence(experiment.error_bound)} confidence"
     if experiment.epsilon:
-        goal += f" that it is {best(experiment.epsilon, experiment.reward.type)}"
+        goal += f" that it is {_best(experiment)}"
     advice = experiment.recommendation
     if advice is None:
         is_new = not (experiment.counts.issued or experiment.ending)
@@ -81,9 +81,13 @@ def _open(experiment: Experiment) -> Verdict:
 
 
 def _undecided(experiment: Experiment, summary: str) -> Verdict:
-    detail = f"No arm is proven to be {best(experiment.epsilon, experiment.reward.type)}."
+    detail = f"No arm is proven to be {_best(experiment)}."
     advice = experiment.recommendation
     # A result that an earlier release stored has no recommendation in it.
     if advice and advice.summary.removesuffix(".") not in summary:
         detail = f"{advice.summary} {detail}"
     return Verdict("undecided", "No winner", summary, detail)
+
+
+def _best(experiment: Experiment) -> str:
+    return best(experiment.epsilon, experiment.reward.type, experiment.currency_of())

@@ -1,5 +1,6 @@
 """Connect's snippets, pasted at a prompt, against a real server."""
 
+import json
 import os
 import re
 import subprocess
@@ -65,3 +66,15 @@ def test_a_trial_runs_on_an_experiment_that_is_paused_or_closed(page, server, ru
     for action in ("pause", "stop"):
         server.api.act(slug, action)
         assert "ignored" in run("zsh", snippets(page, slug)["zsh"])
+
+
+def test_an_order_its_refund_and_a_metric_count_once_they_go_live(page, server, run):
+    reward = REVENUE | {"combine": "sum", "currency": "EUR"}
+    stars = {"key": "stars", "type": "bounded", "min": 2.5, "max": 5}
+    slug = server.api.create(reward=reward, metrics=[stars])
+    for number, (program, code) in enumerate(snippets(page, slug).items()):
+        assert run(program, code).count("ignored") == 3
+        live = re.sub(r""", "force_arm_id": .*(?=}')|force_arm_id=.*""", "", code)
+        assert run(program, live.replace("visitor-1", f"user-{number}")).count("accepted") == 3
+    for row in server.api.export(slug):
+        assert [event["value"] for event in json.loads(row["events"])] == [1, -1, 2.5]

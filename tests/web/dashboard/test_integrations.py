@@ -192,3 +192,11 @@ def test_the_last_admin_key_is_not_revoked(database_url, person_at):
                 pool.submit(local.service.keys.revoke, one["id"]) for one in (first, second)
             ]
         assert sorted(one.exception() is None for one in revoking) == [False, True]
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_the_default_mapping_can_be_saved_where_users_are_not_sticky(site, admin, scheme):
+    source = Sender(site, site.create(sticky=False), scheme).source
+    form = {name: text or "" for name, text in source["mapping"].items()}
+    admin.submit(f"/integrations/sources/test/{source['id']}/mapping", **form)
+    assert site.items("test", "sources")[0]["mapping"] == source["mapping"]

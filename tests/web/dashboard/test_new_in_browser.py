@@ -175,3 +175,36 @@ def test_a_file_that_is_too_large_is_not_sent_and_replaces_the_last(form, trees)
     form.get_by_label("Choose a catalog").set_input_files(trees)
     expect(form.get_by_text("limit of 32 MiB")).to_be_visible()
     expect(form.get_by_text("Read 4 arms")).to_be_hidden()
+
+
+def test_metrics_appear_one_by_one_and_outlast_a_refusal(form, server, faults):
+    form.get_by_label("type the names").fill("A\nB")
+    first, second, third = (
+        form.get_by_role("group", name=f"Metric {n}", exact=True) for n in "123"
+    )
+    currency = form.get_by_label("Currency", exact=True)
+    for hidden in (currency, second, first.get_by_label("Kind")):
+        expect(hidden).to_be_hidden()
+    first.get_by_label("Metric").fill("returned")
+    first.get_by_label("Guardrail").select_option(label="It must not rise")
+    first.get_by_label("By more than").fill("2")
+    expect(third).to_be_hidden()
+    second.get_by_label("Another metric").fill("sales")
+    second.get_by_label("Kind").select_option("revenue")
+    currency.fill("usd")
+    form.get_by_label("Rates from").fill("JPY 0,0062")
+    form.get_by_label("With several").select_option("sum")
+    form.get_by_label("Control").select_option("A")
+    press_start(form, "metrics")
+    expect(second.get_by_label("Largest amount")).to_be_focused()
+    assert "422" in faults.pop()
+
+    form.keyboard.type("200\n")
+    settle(form)
+    assert "metrics" not in names_of_experiments(server)
+    made = start(form, server, "metrics")
+    assert [made["reward"][key] for key in ("combine", "rates")] == ["sum", {"JPY": 0.0062}]
+    assert [one["guardrail"] for one in made["metrics"]] == [
+        {"direction": "lower", "margin": 0.02},
+        None,
+    ]

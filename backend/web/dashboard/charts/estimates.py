@@ -20,7 +20,7 @@ def interval_axis(leaderboard: Leaderboard, units: Units) -> Axis | None:
         return None
     if leaderboard.control and leaderboard.control.arm.estimate is not None:
         values.append(leaderboard.control.arm.estimate)
-    return value_axis(units.measure, values, units.tick, letters=20)
+    return value_axis(units.axis_title, values, units.tick, letters=20)
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def worth_chart(effects: list[Effect], units: Units) -> Worth:
     shown = sorted(effects[:_MOST_EFFECTS], key=lambda effect: -effect.size)
     bars = [_bar(effect, units) for effect in shown]
     values = [0.0, *(end for bar in bars for end in (bar.low, bar.high))]
-    x = value_axis(f"Change in {units.measure}", values, lambda v: units.tick(v).rstrip("%"), 18)
+    x = value_axis(f"Change in {units.axis_title}", values, lambda v: units.tick(v).rstrip("%"), 18)
     return Worth(x, bars, len(effects) - len(bars))
 
 
@@ -91,9 +91,9 @@ class Fit:
 
 def fit_chart(fitted: list[Fitted], units: Units) -> Fit:
     predicted = [arm.predicted for arm in fitted]
-    x = value_axis(f"Predicted {units.measure}", predicted, units.tick)
+    x = value_axis(f"Predicted {units.axis_title}", predicted, units.tick)
     observed = [arm.observed for arm in fitted]
-    y = value_axis(f"Observed {units.measure}", predicted + observed, units.tick)
+    y = value_axis(f"Observed {units.axis_title}", predicted + observed, units.tick)
     most = max(arm.observations for arm in fitted)
     dots = [
         Dot(

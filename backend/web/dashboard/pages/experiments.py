@@ -1,13 +1,16 @@
 """The list of experiments, and what is shown of one."""
 
+from datetime import UTC, date, datetime, time
 from typing import Any
 
 from flask import Blueprint, Response
+from pydantic import BaseModel
 
 from backend.results.experiments import get_experiment, list_experiments
 from backend.results.export import export_csv
 from backend.results.overview import Overview, get_overview
 from backend.results.overview.leaderboard import LeaderboardQuery
+from backend.results.report import read_with_report
 from backend.results.schemas import Experiment, ExperimentQuery
 from backend.results.state import get_state
 from backend.web.api.access import service
@@ -25,6 +28,10 @@ from backend.web.dashboard.verdict import can_reopen, verdict_of
 pages = Blueprint("experiments", __name__)
 
 _LISTED = 25
+
+
+class _ExportQuery(BaseModel):
+    since: date | None = None
 
 
 @pages.get("/")
@@ -48,6 +55,12 @@ def results(reference: str) -> Response:
         return _results(get_overview(service(), reference, query)) | {"query": query}
 
     return live_page("results/page.html", "results/live.html", load)
+
+
+@pages.get("/experiments/<reference>/report")
+def report(reference: str) -> Response:
+    experiment, written = read_with_report(service(), reference)
+    return render_page("report.html", report=written, **_heading(experiment))
 
 
 @pages.get("/experiments/<reference>/model")
@@ -75,7 +88,9 @@ def download_state(reference: str) -> Response:
 
 @pages.get("/experiments/<reference>/export.csv")
 def export(reference: str) -> Response:
-    slug, text = export_csv(service(), reference)
+    day = read_query(_ExportQuery).since
+    since = datetime.combine(day, time.min, UTC) if day else None
+    slug, text = export_csv(service(), reference, since)
     return _download(Response(text, mimetype="text/csv"), f"{slug}.csv")
 
 
@@ -91,7 +106,8 @@ def _heading(experiment: Experiment) -> dict[str, Any]:
 
 def _results(overview: Overview) -> dict[str, Any]:
     experiment, board, features = overview.experiment, overview.leaderboard, overview.features
-    units = Units.of(experiment.reward, board.front.arm.estimate if board.front else None)
+    typical = board.front.arm.estimate if board.front else None
+    units = Units.of(experiment.reward, typical, experiment.currency_of())
     served = experiment.counts.issued > 0
     effects, fitted = (features.effects, features.fitted) if features else (None, None)
     return _heading(experiment) | {
@@ -100,6 +116,12 @@ def _results(overview: Overview) -> dict[str, Any]:
         "traffic": overview.traffic,
         "history": overview.history,
         "units": units,
+        "metric_units": {
+            metric.key: Units.of(
+                metric, board.fallback.arm.metrics[metric.key].mean, experiment.currency_of(measure)
+            )
+            for measure, metric in enumerate(experiment.metrics, 1)
+        },
         "ending": ending_of(experiment, now()),
         "waiting_for": waiting_for(experiment, now()),
         "timeline": timeline_of(experiment, overview.history),

@@ -11,7 +11,7 @@ from backend.experiments.creation import create_experiment
 from backend.experiments.schemas import NewExperiment
 from backend.storage.idempotency import fingerprint_of
 from backend.web.api.access import service
-from backend.web.dashboard import error_pages, experiment_form
+from backend.web.dashboard import error_pages, experiment_form, reward_form
 from backend.web.dashboard.access import require_admin, see_other
 from backend.web.dashboard.forms import REFUSALS
 from backend.web.dashboard.reach import reach_of
@@ -75,6 +75,8 @@ def _form(
         errors=errors or {},
         windows=experiment_form.WINDOWS,
         minimums=experiment_form.MINIMUMS,
+        metric_rows=reward_form.METRIC_ROWS,
+        has_guardrail=reward_form.has_guardrail(values),
         reach=reach_of(values),
         receipt=values.get("receipt") or secrets.token_hex(16),
         max_bytes=MAX_CATALOG_BYTES,

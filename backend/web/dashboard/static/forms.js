@@ -1,7 +1,8 @@
-// Copy buttons.
+// Copy and Print buttons.
 "use strict";
 
 document.addEventListener("click", async (event) => {
+  if (event.target.closest("[data-print]")) return print();
   const button = event.target.closest("[data-copy]");
   if (!button) return;
   const code = button.closest("figure").querySelector("code");

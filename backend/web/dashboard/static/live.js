@@ -41,15 +41,16 @@ function morphChildren(shown, wanted) {
   }
 }
 
-function localTime(text) {
-  const at = new Date(text);
-  const year = at.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
+function localTime(time) {
+  const at = new Date(time.dateTime);
+  const isThisYear = at.getFullYear() === new Date().getFullYear();
+  const year = isThisYear && !time.closest("[data-with-year]") ? undefined : "numeric";
   const style = { year, month: "short", day: "numeric", hour: "numeric", minute: "2-digit" };
   return at.toLocaleString(undefined, { ...style, timeZoneName: "short" });
 }
 
 function showLocalTimes(root) {
-  for (const time of root.querySelectorAll("time[datetime]")) time.textContent = localTime(time.dateTime);
+  for (const time of root.querySelectorAll("time[datetime]")) time.textContent = localTime(time);
 }
 
 async function refresh(live) {
