@@ -14,6 +14,11 @@ MAX_EVENTS = 1000  # for one suggestion
 def count(
     transaction: Transaction, experiment: LockedExperiment, entry: Entry, reward: Reward
 ) -> RewardStatus:
+    if reward.value < 0 and reward.order_id is not None and reward.currency is None:
+        # A refund that names no currency is in its order's.
+        events = transaction.events.of[experiment.id, entry.sequence]
+        paid_in = (e.currency for e in events if e.order_id == reward.order_id and e.value > 0)
+        reward = reward.model_copy(update={"currency": next(paid_in, None)})
     try:
         value = checked_value(experiment.settings, reward)
     except NoRate as error:

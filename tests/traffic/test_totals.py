@@ -136,3 +136,13 @@ def test_what_needs_no_rate_raises_no_warning(api):
     api.post("/rewards", json=order)  # the sender's retry, after the order was made good
     assert api.reward(shown, 0, currency="USD", event_id="free")["status"] == "accepted"
     assert api.warnings(slug) == {}
+
+
+def test_a_refund_is_in_its_orders_currency_and_needs_an_id_of_its_own(api):
+    slug = api.create(reward=SUMMED | {"currency": "USD", "rates": {"JPY": 0.01}})
+    shown = api.suggest(slug)
+    api.reward(shown, 5000, currency="JPY", event_id="17", order_id="17")
+    assert "another id" in refusal(api, shown, -1000, event_id="17", order_id="17")
+    api.reward(shown, -1000, event_id="17-back", order_id="17")
+    api.step(after=61)
+    assert values(api, slug) == [40]
