@@ -98,7 +98,10 @@ def withdraw_locked(
         if arm_id in claim.arm_ids:
             claim = _without_winner(claim, arm_id)
         elif named:
-            claim = claim.model_copy(update={"advice": None, "advised_name": None})
+            caveats = [code for code in claim.caveats if code != "guardrail_at_risk"]
+            claim = claim.model_copy(
+                update={"advice": None, "advised_name": None, "caveats": caveats}
+            )
         off_offer = set(np.flatnonzero(gone).tolist())
         claim = with_gaps(replace(experiment, decisions=decisions), claim, off_offer)
         # The evidence stays as it was. Only what is named and served can change.

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from backend.results.numbers import chance, confidence, number, rounded_up, tolerance
+from backend.results.numbers import amount, chance, confidence, number, rounded_up, tolerance
 from backend.results.schemas import Remark, Result
 from backend.schemas.base import as_time
 from backend.storage.records import Advice, Claim, ExperimentSettings
@@ -27,7 +27,7 @@ _ASSUMPTIONS = {
     "sigma": "Noise is normal, or lighter-tailed, with a deviation of at most {sigma}.",
     "missing_dropped": "Visitors who sent no reward were left out.",
     "clipped": "Any reward above {cap} counted as {cap}.",
-    "guardrails_not_shown": "Not every guardrail was shown to hold, though none was broken.",
+    "guardrails_not_shown": "It was not shown to keep every guardrail, nor to break one.",
     "catalog_changed": "The catalog changed. The error bound holds for each arm that was at some "
     "time among the best on offer, if availability did not follow the results.",
     "slates": "An arm's reward does not depend on the arms that are shown beside it.",
@@ -78,7 +78,8 @@ CAVEATS = {
 
 
 def word_result(claim: Claim, settings: ExperimentSettings) -> Result:
-    facts = {"sigma": number(settings.sigma or 0), "cap": number(settings.reward_max or 0, 12)}
+    cap = amount(settings.reward_max or 0, settings.reward_currency)
+    facts = {"sigma": number(settings.sigma or 0), "cap": cap}
     return Result(
         certified=bool(claim.arm_ids),
         arm_ids=claim.arm_ids,
@@ -108,8 +109,8 @@ def joined(names: Sequence[str]) -> str:
     return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
 
 
-def best(epsilon: float, reward_type: str, top: int = 1) -> str:
-    within = tolerance(epsilon, is_rate=reward_type == "binary")
+def best(epsilon: float, reward_type: str, currency: str | None, top: int = 1) -> str:
+    within = tolerance(epsilon, reward_type == "binary", currency)
     rank = f"the best {top}" if top > 1 else "the best"
     return f"within {within} of {rank}" if epsilon else rank
 
@@ -124,7 +125,7 @@ def word_advice(advice: Advice, name: str, error_bound: float, settings: Experim
     if bound is None or (not isinstance(reward, Gaussian) and bound >= reward.max - reward.min):
         return f"{words} and no bound yet on how far below it may be"
     linear = ", if rewards are linear in the features" if settings.model == "linear" else ""
-    most = tolerance(rounded_up(bound), is_rate=settings.reward_type == "binary")
+    most = tolerance(rounded_up(bound), settings.reward_type == "binary", settings.reward_currency)
     return f"{words} and at most {most} below it ({confidence(error_bound)} confidence{linear})"
 
 
@@ -142,7 +143,7 @@ def _summary(claim: Claim, settings: ExperimentSettings) -> str:
     name, verb = joined(claim.arm_names), "are" if len(claim.arm_names) > 1 else "is"
     if doubts:
         return f"{name} came out ahead, but the result is in doubt: {doubts}."
-    rank = best(settings.epsilon, settings.reward_type, settings.top)
+    rank = best(settings.epsilon, settings.reward_type, settings.reward_currency, settings.top)
     if len(claim.arm_ids) < settings.top and not settings.epsilon:
         rank = f"among {rank}"  # the others were withdrawn since
     if claim.reason == "identical_features" and not settings.epsilon:

@@ -84,7 +84,7 @@ def _open(experiment: Experiment) -> Verdict:
     sought = f"the best {experiment.top}" if experiment.top > 1 else "a winner"
     goal = f"Naming {sought} takes {confidence(experiment.error_bound)} confidence"
     if experiment.epsilon and experiment.top == 1:
-        goal += f" that it is {best(experiment.epsilon, experiment.reward.type)}"
+        goal += f" that it is {_best(experiment)}"
     advice = experiment.recommendation
     if advice is None:
         is_new = not (experiment.counts.issued or experiment.ending)
@@ -113,7 +113,7 @@ def _open(experiment: Experiment) -> Verdict:
 
 
 def _undecided(experiment: Experiment, summary: str) -> Verdict:
-    detail = f"No arm is proven to be {best(experiment.epsilon, experiment.reward.type)}."
+    detail = f"No arm is proven to be {_best(experiment)}."
     if experiment.top > 1:
         detail = f"No arms are proven to be the best {experiment.top}."
     advice = experiment.recommendation
@@ -121,3 +121,7 @@ def _undecided(experiment: Experiment, summary: str) -> Verdict:
     if advice and advice.summary.removesuffix(".") not in summary:
         detail = f"{advice.summary} {detail}"
     return Verdict("undecided", "No winner", summary, detail)
+
+
+def _best(experiment: Experiment) -> str:
+    return best(experiment.epsilon, experiment.reward.type, experiment.currency_of())
