@@ -42,29 +42,27 @@ _GUARDRAILS = {
 
 
 def get_report(service: Service, reference: str | int) -> Report:
-    return read_with_report(service, reference)[1]
+    return read_with_reports(service, reference)[0][1]
 
 
-def read_with_report(service: Service, reference: str | int) -> tuple[Experiment, Report]:
-    """Both from one snapshot."""
+def read_with_reports(service: Service, reference: str | int) -> list[tuple[Experiment, Report]]:
+    """The experiment and then each of its segments, all from one snapshot."""
     now = service.clock()
     with service.database.read() as connection:
         record = find(connection, reference)
         experiment, report = _report(connection, record, now)
         if not record.settings.segments:
-            return experiment, report
-        parts = [_report(connection, part, now)[1] for part in parts_of(connection, record)]
+            return [(experiment, report)]
+        segments = [_report(connection, part, now) for part in parts_of(connection, record)]
+    parts = [part for _, part in segments]
     closed = sum(part.result is not None for part in parts)
-    summary = f"Each segment has its own result; {closed} of {len(parts)} have closed."
-    starts = [part.started_at for part in parts if part.started_at]
-    return experiment, report.model_copy(
-        update={
-            "summary": summary,
-            "caveats": [_EACH_ALONE],
-            "started_at": min(starts, default=None),
-            "segments": parts,
-        }
-    )
+    whole = {
+        "summary": f"Each segment has its own result; {closed} of {len(parts)} have closed.",
+        "caveats": [_EACH_ALONE],
+        "started_at": min((part.started_at for part in parts if part.started_at), default=None),
+        "segments": parts,
+    }
+    return [(experiment, report.model_copy(update=whole)), *segments]
 
 
 def _report(

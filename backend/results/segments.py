@@ -47,6 +47,7 @@ def whole(parent: Experiment, segments: Sequence[tuple[Experiment, str]]) -> Exp
             "ending": _ending(parts),
             "result": result,
             "counts": Counts(**counts),
+            "answered": sum(part.answered for part in parts),
             "arms_active": max(part.arms_active for part in parts),
             "error_bound": max(part.error_bound for part in parts),
             "phase": max(part.phase for part in parts),

@@ -22,6 +22,7 @@ def test_segments_stand_side_by_side_and_each_has_its_page(site, admin):
     admin.open(f"{path}?segment=tv", 404)
     for tab in ("model", "edit", "edit/arm?arm=a", "stop", "delete"):
         admin.open(f"{path}/{tab}")
+    assert "phone: Winner a is the best" in admin.open(f"{path}/report").part("finding-1")
     assert all("device" in code for code in admin.open(f"{path}/connect").code)
     assert "the winner in phone" in admin.open(f"{path}/withdraw?arm=a").text
 

@@ -10,7 +10,7 @@ from backend.results.experiments import get_experiment, list_experiments
 from backend.results.export import export_csv
 from backend.results.overview import Overview, get_overview
 from backend.results.overview.leaderboard import LeaderboardQuery
-from backend.results.report import read_with_report
+from backend.results.report import read_with_reports
 from backend.results.schemas import Experiment, ExperimentQuery
 from backend.results.segments import has_segments
 from backend.results.state import get_state
@@ -68,8 +68,9 @@ def results(reference: str) -> Response:
 
 @pages.get("/experiments/<reference>/report")
 def report(reference: str) -> Response:
-    experiment, written = read_with_report(service(), reference)
-    return render_page("report.html", report=written, **_heading(experiment))
+    (experiment, written), *others = read_with_reports(service(), reference)
+    segments = [(part, report, verdict_of(part)) for part, report in others]
+    return render_page("report.html", report=written, segments=segments, **_heading(experiment))
 
 
 @pages.get("/experiments/<reference>/model")

@@ -38,7 +38,9 @@ def side_by_side(reference: str) -> dict[str, Any]:
             "board": board,
             "verdict": verdict_of(part),
             "ending": ending_of(part, now()),
-            "units": Units.of(part.reward, board.front.arm.estimate if board.front else None),
+            "units": Units.of(
+                part.reward, board.front.arm.estimate if board.front else None, part.currency_of()
+            ),
         }
         for part, board in parts
     ]
