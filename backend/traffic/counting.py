@@ -106,6 +106,8 @@ def _count_part(
     settings, events = experiment.settings, transaction.events.of[experiment.id, entry.sequence]
     measure = measure_of(settings, reward.metric)
     if earlier := _earlier(transaction, experiment, entry, reward):
+        if settings.combine == "sum" and earlier.amount * reward.value < 0:
+            raise Invalid("is taken: a refund needs another id than its order", "event_id")
         return "late" if earlier.late else "duplicate"
     if len(events) >= MAX_EVENTS:
         raise Invalid(f"a suggestion takes at most {MAX_EVENTS:,} events", "event_id")
