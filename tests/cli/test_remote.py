@@ -50,7 +50,7 @@ def rows_of(output):
 
 def test_create_reports_the_columns_and_starts_the_experiment(linbai, server, shop):
     output = linbai("create", shop).stdout
-    assert "price number numbers 3 5,5" in rows_of(output)
+    assert "price number numbers 3 5,5 → 5.5" in rows_of(output)
     assert "linbai status spring-hats --watch" in output
     experiment = server.api.experiment("spring-hats")
     assert (experiment["name"], experiment["reward"]["type"]) == ("Spring hats", "binary")

@@ -1,12 +1,20 @@
 """Stripe: a paid Checkout Session, and its refunds."""
 
 import hmac
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import jmespath
 
-from backend.sources.senders.base import Scheme, SignedRequest, recent, require_match
+from backend.errors import Invalid
+from backend.sources.senders.base import (
+    Scheme,
+    SignedRequest,
+    recent,
+    require_match,
+    require_text_secret,
+)
 
 # A first invoice of 0 that no discount explains.
 _TRIAL = jmespath.compile(
@@ -37,8 +45,17 @@ def _reason_to_skip(event: dict[str, Any], count_trials: bool) -> str | None:
     return None
 
 
+def _require_secret(secret: str) -> None:
+    require_text_secret(secret)
+    if re.match(r"\s*[srp]k_(live|test|org)_", secret):
+        raise Invalid(
+            "is an API key; use the endpoint's signing secret, which starts with whsec_", "secret"
+        )
+
+
 SCHEME = Scheme(
     check=_check,
+    require_secret=_require_secret,
     labels=lambda headers, body: (body.get("id"), body.get("type")),
     mapping={
         # A bank debit completes its session unpaid, and is paid by the second event. A full

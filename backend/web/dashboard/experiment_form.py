@@ -1,7 +1,7 @@
 """Turns the plain words of the form into an experiment's settings, and its errors back."""
 
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import UTC, date, datetime, time, timedelta, timezone
 from typing import Any
 
 from backend.errors import Invalid, ServiceError
@@ -29,6 +29,7 @@ DEFAULTS = {
     "model": "auto",
     "max_suggestions": "",
     "ends_at": "",
+    "utc_offset": "",
     "sticky": "on",
     "goal": "prove",
     "min_duration_seconds": "",
@@ -128,7 +129,9 @@ def budget_of(form: Form) -> int | None:
 def end_of(form: Form) -> str | None:
     if not form["ends_at"]:
         return None
-    with suppress(ValueError):
-        if now().date() <= (day := date.fromisoformat(form["ends_at"])) < LAST_TIME.date():
-            return f"{day}T23:59:59Z"
+    with suppress(ValueError, OverflowError):
+        zone = timezone(timedelta(minutes=float(form["utc_offset"] or 0)))
+        end = datetime.combine(date.fromisoformat(form["ends_at"]), time(23, 59, 59), zone)
+        if now() <= end and end.astimezone(UTC).date() < LAST_TIME.date():
+            return f"{end.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
     raise Invalid("Choose a day from today on.", "ends_at")

@@ -38,7 +38,9 @@ def submission() -> Submission:
     """The same for a double click or a reload, and another once a field is changed."""
     if not request.form.get("form_id"):
         return UNREPEATED  # a page from before the upgrade
-    sent = json.dumps([request.path, sorted(request.form.items(multi=True))])
+    # The token is signed with the time, so Back brings another.
+    fields = sorted(field for field in request.form.items(multi=True) if field[0] != "csrf_token")
+    sent = json.dumps([request.path, fields])
     return Submission(hmac.digest(str(read_cookie("session")).encode(), sent.encode(), "sha256"))
 
 

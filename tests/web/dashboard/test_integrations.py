@@ -77,6 +77,8 @@ def test_a_sender_that_chooses_the_secret_is_asked_for_it(site, admin):
     assert "Enter the secret" in page.text
     assert not re.search(r"whsec_[\w+/]", page.html)
     assert "from Stripe" in admin.submit(f"{path}/secret", 422, secret=" ").text
+    for key in ("sk_live_madeUpMadeUpMadeUp", "rk_test_madeUpMadeUpMadeUp"):
+        assert "is an API key" in admin.submit(f"{path}/secret", 422, secret=key).text
     page = admin.submit(f"{path}/secret", secret="whsec_" + "x" * 32)
     assert "Replace the secret" in page.text
     assert "x" * 32 not in page.html
@@ -92,7 +94,8 @@ def test_a_subscription_logs_its_messages(sqlite_url, person_at):
         created = admin.submit(root, url=url, events=["experiment.closed"])
         path = next_path(created)
         site.act(site.create(), "stop")
-        assert re.search(r"experiment\.closed Test \S+ Pending", admin.open(path).text)
+        assert re.search(r"An experiment closes Test \S+ Pending", admin.open(path).text)
+        assert "Gets a message when an experiment closes" in admin.open(path).text
         assert "both" in admin.open(f"{path}/secret").text
         assert admin.submit(f"{path}/secret").code != created.code
         assert url in admin.open(f"{path}/delete").text

@@ -49,7 +49,7 @@ _LOGGED = 25
 def index(error: ServiceError | None = None) -> Response:
     offered = list_experiments(service(), ExperimentQuery(limit=200)).items
     wanted = request.args.get("experiment")
-    if wanted and all(experiment.slug != wanted for experiment in offered):
+    if wanted and all(wanted not in (experiment.id, experiment.slug) for experiment in offered):
         offered.append(get_experiment(service(), wanted))
     page = list_all_sources(service(), read_query(PageQuery))
     return form_page("integrations/sources.html", error, page=page, experiments=offered)

@@ -1,4 +1,4 @@
-// Copy and Print buttons.
+// Copy and Print buttons, and what a form keeps through Back.
 "use strict";
 
 document.addEventListener("click", async (event) => {
@@ -13,3 +13,15 @@ document.addEventListener("click", async (event) => {
   button.textContent = "Copied";
   setTimeout(() => (button.textContent = "Copy"), 1500);
 });
+
+// Back loads a page anew and restores what was typed. What it leaves out is kept with the history entry.
+const cameBack = performance.getEntriesByType("navigation")[0]?.type === "back_forward";
+const recall = (name) => (cameBack ? history.state?.[name] : undefined);
+const remember = (name, value) => history.replaceState({ ...history.state, [name]: value }, "");
+
+// With the ids that it had, a form that is sent again makes nothing new. A hidden form's buttons may repeat.
+for (const field of document.querySelectorAll("main form:not([hidden]) :is([name=form_id], [name=receipt])")) {
+  const name = `${field.form.getAttribute("action")} ${field.name}`;
+  field.value = recall(name) ?? field.value;
+  remember(name, field.value);
+}

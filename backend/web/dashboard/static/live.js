@@ -55,10 +55,13 @@ function showLocalTimes(root) {
 
 async function refresh(live) {
   const options = { headers: { "X-Live": "1" }, signal: AbortSignal.timeout(20_000) };
-  const response = await fetch(location.href, options);
+  // An experiment is followed by its id, since its slug can pass to another.
+  const url = (live.dataset.path ?? location.pathname) + location.search;
+  const response = await fetch(url, options);
   if (response.status >= 500) throw new Error(response.statusText);
   if (!response.headers.has("X-Live")) {
-    location.reload(); // signed out, or the experiment is gone: the page itself says which
+    if (response.status === 404) location.replace(url);
+    else location.reload(); // signed out
     return Infinity;
   }
   const wanted = document.createElement("template");

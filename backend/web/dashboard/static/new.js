@@ -212,6 +212,7 @@
   });
 
   form.addEventListener("input", ({ target }) => {
+    if (target.name === "control_arm_id") remember("control", target.value);
     if (["names", "sheet"].includes(target.name)) isSameList = false;
     if (target.matches("[data-preview]")) previewSoon(target.matches("select") ? 0 : 400);
     else if (form.elements.daily_visitors.value || target.name === "daily_visitors") {
@@ -232,6 +233,19 @@
     isStarting = true;
     enqueue(() => start().finally(() => (isStarting = false)));
   });
-  // Back and Reload may restore the typed names, but not their preview.
-  addEventListener("pageshow", () => setTimeout(() => form.elements.names.value && previewSoon()));
+  // The last day ends in the zone that the other pages show, with that day's offset.
+  form.addEventListener("formdata", ({ formData }) => {
+    const offset = new Date(`${formData.get("ends_at")}T23:59:59`).getTimezoneOffset();
+    formData.set("utc_offset", -offset || 0);
+  });
+
+  // Back and Reload may restore the typed names, but not their preview, which holds the control.
+  function restore() {
+    if (!form.elements.names.value) return;
+    const control = byId("field-control_arm_id");
+    const chosen = recall("control");
+    if (chosen && control.length === 1) control.add(new Option(chosen, chosen, true, true));
+    previewSoon();
+  }
+  addEventListener("pageshow", () => setTimeout(restore));
 }
