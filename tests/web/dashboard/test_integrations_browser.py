@@ -98,7 +98,7 @@ def test_stripe_is_set_up_with_a_wrong_paste_on_the_way(shop, phone):
     expect(phone.get_by_label("Is this event a reward?")).to_be_hidden()
     phone.get_by_label("An event from Stripe").fill(body)
     press(phone, "Try it")
-    see(phone, "Value: 39.95, counted as 20")
+    see(phone, "Value: 39.95 USD, counted as 20")
     press(phone, "Cancel", "link")
 
     paste("Replace", "whsec_from another endpoint")
