@@ -14,7 +14,7 @@ from backend.sources.mapping import Expressions
 from backend.sources.schemas import DeliveryResult
 from backend.sources.senders import SCHEMES
 from backend.storage.suggestion_ids import parse_suggestion_id
-from backend.storage.tables import IS_STICKY, experiments, suggestions
+from backend.storage.tables import IS_STICKY, experiments, slates, suggestions
 from backend.traffic.schemas import Reward
 
 NO_ID = "The event has no suggestion id, and names no user who was counted."
@@ -24,10 +24,19 @@ _WITH_SEGMENTS = select(experiments.c.id).where(
         experiments.c.parent_id == bindparam("experiment"),
     )
 )
-_USERS = select(suggestions.c.user_id).where(
-    suggestions.c.experiment_id.in_(_WITH_SEGMENTS),
-    suggestions.c.user_id.in_(bindparam("users", expanding=True)),
-    text(IS_STICKY),
+_USERS = (
+    select(suggestions.c.user_id)
+    .where(
+        suggestions.c.experiment_id.in_(_WITH_SEGMENTS),
+        suggestions.c.user_id.in_(bindparam("users", expanding=True)),
+        text(IS_STICKY),
+    )
+    .union_all(
+        select(slates.c.user_id).where(
+            slates.c.experiment_id.in_(_WITH_SEGMENTS),
+            slates.c.user_id.in_(bindparam("users", expanding=True)),
+        )
+    )
 )
 _ADDRESS = ("experiment", "suggestion_id", "user_id", "order_id", "metric", "event_id")
 _REFUNDS_NEED_SUM = 'This is a refund. Those count only on amounts whose reward has combine: "sum".'
