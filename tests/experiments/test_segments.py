@@ -1,6 +1,7 @@
 """Segments: each has its own evidence, result and served arm."""
 
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from sqlalchemy import func, select, update
@@ -247,6 +248,27 @@ def test_a_guardrail_withdraws_an_arm_only_where_it_is_broken(api):
     arms = (api.ok("GET", f"/experiments/{slug}/arms?segment={one}") for one in DEVICES["values"])
     assert [own["items"][1]["status"] for own in arms] == ["withdrawn", "active"]
     assert verify(api.service, slug).differences == []
+
+
+def test_traffic_steps_and_steering_at_once_lose_nothing(database_url, start_server):
+    api = start_server(database_url).api
+    slug = api.create(segments=DEVICES, sticky=False)
+
+    def work(job):
+        for _ in range(15):
+            if job == "steer":
+                api.ok("PATCH", f"/experiments/{slug}", {"max_suggestions": 10**6})
+                api.ok("PATCH", f"/experiments/{slug}?segment=phone", {"default_arm_id": "b"})
+                continue
+            batch = api.act(slug, "suggestions/batch", count=20, context={"device": job})
+            results = api.reward_many(batch["suggestions"], lambda arm: 5, wait=True)
+            assert {one["status"] for one in results} == {"accepted"}
+
+    with ThreadPoolExecutor(5) as pool:
+        list(pool.map(work, ["steer", *DEVICES["values"] * 2]))
+    whole = api.experiment(slug)
+    assert [own["rewarded"] for own in each(whole, "counts")] == [600, 600]
+    assert "step_failing" not in api.warnings(slug)
 
 
 def test_what_cannot_work_is_refused_with_the_reason(shared_api):
