@@ -24,6 +24,7 @@ from backend.storage.tallies import read_tallies
 from linbai import archive
 from linbai.algorithm import Algorithm
 from linbai.arrays import FloatArray
+from linbai.live.storage import unrecorded
 from linbai.phase import Phase
 from linbai.tally import Tally
 
@@ -208,8 +209,9 @@ class _Audit:
         columns = tables.checkpoints.c
         own = select(columns.state).where(columns.experiment_id == self._experiment.id)
         try:
-            stored = algorithm.dump(algorithm.load(self._connection.execute(own).scalar_one()))
-            names = archive.differences(stored, algorithm.dump(replayed))
+            stored = algorithm.load(self._connection.execute(own).scalar_one())
+            names = archive.differences(algorithm.dump(stored), algorithm.dump(replayed))
+            names = [name for name in names if name not in unrecorded(stored)]
             if self._experiment.settings.method_version == 1:
                 # These decide nothing there, and a state that was upgraded began them empty.
                 names = [name for name in names if not name.startswith(("ledger.", "trend."))]

@@ -36,6 +36,12 @@ def load(stored: bytes, like: LiveState) -> LiveState:
     return state
 
 
+def unrecorded(state: object) -> tuple[str, ...]:
+    """The arrays that a replay fills in, and that a state which began in format 2 lacks."""
+    lacking = isinstance(state, LiveState) and np.isinf(state.ledger.loose).any()
+    return ("ledger.gain", "ledger.loose", "stock.excused") if lacking else ()
+
+
 def _flatten(record: Any, prefix: str) -> dict[str, Any]:
     arrays = {}
     for field in fields(record):
