@@ -77,6 +77,7 @@ def test_a_subscription_gets_the_kinds_that_it_asked_for(api, start_receiver):
         "experiment_id": api.experiment(slug)["id"],
         "slug": slug,
         "name": "Größe <b>",
+        "segment": None,
         "code": "payments_dropped",
         "detail": api.warnings(slug)["payments_dropped"],
     }
