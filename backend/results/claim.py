@@ -13,6 +13,7 @@ WHY_UNCERTIFIED = {
     "deadline": "it reached its deadline",
     "stopped": "it was stopped",
     "withdrawn": "a withdrawal ended it",
+    "segments_closed": "each segment has its own result",
     "no_rewards": "not one reward was counted, or every one was 0",
 }
 HELD = {
