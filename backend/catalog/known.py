@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from backend.catalog.errors import CatalogError, listed
 from backend.catalog.lists import read_vector
 from backend.catalog.table import Guess, Values, having
-from backend.catalog.vocabulary import FEATURE_ROLES, Role
+from backend.catalog.vocabulary import FEATURE_ROLES, Role, words
 from linbai.encoding import EncodedColumn
 
 _AS_BEFORE = "as in the experiment"
@@ -49,6 +49,8 @@ def keep_roles(columns: list[Values], known: Known) -> None:
             values.guess = Guess(roles[values.key], _AS_BEFORE)
         elif values.key in known.payload_keys:
             values.guess = Guess("payload", _AS_BEFORE)
+        elif role == "payload" and words(values.label) != "payload":
+            values.guess = Guess("ignored", "not in the experiment's payloads")
         elif role in FEATURE_ROLES and not (is_vector and role == "vector"):
             values.guess = Guess("ignored", "not a feature of the experiment")
     read = {values.key for values in having(columns, *FEATURE_ROLES)}

@@ -28,7 +28,7 @@ from backend.storage import bulk
 from backend.storage.arms import arm_ids
 from backend.storage.bulk import AnyRow
 from backend.storage.experiments import decide, find
-from backend.storage.records import ExperimentRecord, ExperimentSettings
+from backend.storage.records import Claim, ExperimentRecord, ExperimentSettings
 from backend.storage.segments import hidden_name, shown_name
 from backend.storage.tables import arms
 
@@ -109,11 +109,13 @@ def change_locked(
         ids = arm_ids(connection, experiment.id)
         before["default_arm_id"] = ids[experiment.decisions.default_arm]
         after["default_arm_id"] = ids[decisions.default_arm]
+    repriced = set()
     for arm, old, new in _change_arms(connection, experiment, change.arms):
         before.setdefault("arms", {})[arm.arm_id] = old
         after.setdefault("arms", {})[arm.arm_id] = new
-        if "payload" in new and experiment.progress.issued and _bears_on_result(experiment, arm):
-            remarks["caveat"] = "payload_changed"
+        if "payload" in new and experiment.progress.issued and arm.status != "withdrawn":
+            remarks["caveat"] = "payload_changed"  # for any later close
+            repriced.add(arm.arm_id)
     require_unchanged(connection, experiment.id, seen, subjects_of(after))
     experiment = decide(connection, experiment, settings, decisions, experiment.due_now(now))
     if after:
@@ -121,7 +123,7 @@ def change_locked(
             connection, experiment.id, now, "changed", before=before, after=after, **remarks
         )
     claim = experiment.result
-    if claim and "caveat" in remarks and "payload_changed" not in claim.caveats:
+    if claim and _bears_on(claim, repriced) and "payload_changed" not in claim.caveats:
         caveats = [*claim.caveats, "payload_changed"]
         decide(connection, experiment, claim.model_copy(update={"caveats": caveats}))
         record_event(connection, experiment.id, now, "closed", reason=claim.reason)
@@ -138,12 +140,9 @@ def settings_changes(settings: ExperimentSettings, change: Limits) -> tuple[Valu
     return before, after
 
 
-def _bears_on_result(experiment: ExperimentRecord, arm: AnyRow) -> bool:
-    """Once the evidence has closed it, only the winner can become another thing than was tried."""
-    claim = experiment.result
-    return arm.status != "withdrawn" and (
-        claim is None or claim.can_reopen or arm.arm_id in claim.arm_ids
-    )
+def _bears_on(claim: Claim, arm_ids: set[str]) -> bool:
+    """Once the evidence has closed it, only a winner can become another thing than was tried."""
+    return bool(arm_ids if claim.can_reopen else arm_ids.intersection(claim.arm_ids))
 
 
 def _availability(

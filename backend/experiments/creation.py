@@ -36,7 +36,7 @@ from linbai.encoding import Encoded, encode
 from linbai.errors import InputError
 from linbai.metrics import Metric
 from linbai.priors import Priors
-from linbai.problem import METHOD_VERSION
+from linbai.problem import METHOD_VERSION, PAPER_ALGORITHMS
 from linbai.situation import Situation
 
 _ATTEMPTS = 3
@@ -104,7 +104,12 @@ def _prepare(new: NewExperiment, now: float) -> _Prepared:
         algorithm = Method(settings, encoded.matrix, priors).algorithm
         state = algorithm.start()
         if away := _unavailable(new):
-            algorithm.check_changes()
+            if new.algorithm in PAPER_ALGORITHMS:
+                raise Invalid(
+                    f"{new.algorithm} takes no unavailable arms. Leave them out, or give the "
+                    "file's availability column another role",
+                    "arms",
+                )
             state = algorithm.set_available(state, dict.fromkeys(away, False), 1)
     except InputError as error:
         raise Invalid(str(error), error.field) from error

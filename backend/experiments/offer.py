@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from backend.errors import Conflict, Invalid
-from backend.experiments.closing import end_open_phase
+from backend.experiments.closing import end_open_phase, mark_switched
 from backend.experiments.events import record_event
 from backend.experiments.evidence import adopt_state, load_state, replay_point, store_state
 from backend.experiments.growth import Growth, store_growth
@@ -39,6 +39,8 @@ def change_offer(
     """For a locked experiment. `available` holds, by position, only what changes. It may close."""
     require_changeable(algorithm)
     experiment = end_open_phase(connection, experiment, now, by_hand=False)
+    if experiment.settings.metrics and not all(available.values()):
+        mark_switched(connection, experiment, experiment.decisions.watched_phases, now, "switched")
     state, facts = load_state(connection, experiment, algorithm), dict[str, Any]()
     if growth:
         experiment, algorithm = store_growth(connection, experiment, growth), growth.algorithm

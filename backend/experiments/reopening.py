@@ -18,6 +18,7 @@ from backend.experiments.standing import with_default_arm
 from backend.results.experiments import get_experiment
 from backend.results.schemas import Experiment
 from backend.service import Service
+from backend.storage.arms import read_withdrawn
 from backend.storage.experiments import decide
 from backend.storage.records import Claim, ExperimentRecord
 from backend.storage.tables import events, experiments
@@ -67,6 +68,9 @@ def reopen_locked(
     settings = replace(experiment.settings, **limits.sent_settings())
     experiment = replace(experiment, settings=settings, result=None)
     _require_room(experiment, now)
+    is_guarded = any(metric.guardrail for metric in settings.metric_list)
+    if is_guarded and settings.control in read_withdrawn(connection, experiment.id):
+        raise Conflict("Its guardrails compare with the control, which is withdrawn.")
 
     this = experiments.c.id == experiment.id
     connection.execute(update(experiments).where(this).values(result=None))

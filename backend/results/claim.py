@@ -62,6 +62,11 @@ CAVEATS = {
         "some rewards were refused",
         "Some rewards were refused, so this holds only for those counted.",
     ),
+    "mixed_slates": (
+        "arms were shown in rows of different lengths",
+        "Arms were counted in slates of different lengths, or also alone. A place earns more in a "
+        "short row, which favours the arm that already leads. Keep to one count in an experiment.",
+    ),
     "mixed_currencies": (
         "amounts in different currencies were added",
         "Amounts in different currencies were added as they came, with no rates.",

@@ -34,7 +34,7 @@ def findings(experiment: ExperimentRecord, now: float) -> list[ExperimentWarning
     found = [ExperimentWarning(**stored) for stored in experiment.decisions.warnings]
     found += _silence(experiment, now) + _rejection(experiment.progress)
     found += _mixed_currencies(experiment.progress) + _placeholders(experiment.progress)
-    found += _suspect(experiment)
+    found += _suspect(experiment) + _mixed_slates(experiment.progress)
     if experiment.result is None:
         return found + late_rewards(experiment.progress)
     found += _outgrown(experiment.result)
@@ -100,6 +100,14 @@ def _mixed_currencies(progress: Progress) -> list[ExperimentWarning]:
         "experiment with reward.currency and reward.rates."
     )
     return [ExperimentWarning(code="mixed_currencies", detail=detail)]
+
+
+def _mixed_slates(progress: Progress) -> list[ExperimentWarning]:
+    """Repeats are dropped from a slate, so an arm with much traffic is seen more in short ones."""
+    beside_singles = (progress.slate_size or 0) > 1 and progress.served > progress.slate_places
+    if progress.slate_size != 0 and not beside_singles:
+        return []
+    return [ExperimentWarning(code="mixed_slates", detail=CAVEATS["mixed_slates"][1])]
 
 
 def _placeholders(progress: Progress) -> list[ExperimentWarning]:

@@ -38,7 +38,7 @@ _USERS = (
         )
     )
 )
-_ADDRESS = ("experiment", "suggestion_id", "user_id", "order_id", "metric", "event_id")
+_ADDRESS = ("experiment", "arm_id", "suggestion_id", "user_id", "order_id", "metric", "event_id")
 _REFUNDS_NEED_SUM = 'This is a refund. Those count only on amounts whose reward has combine: "sum".'
 _MAX_ALIASES = 10
 

@@ -165,6 +165,8 @@ class Progress:
     skipped: int
     excluded: int
     slates: int
+    slate_places: int
+    slate_size: int | None
     rewarded: int
     expired: int
     late: int

@@ -120,6 +120,8 @@ experiments = Table(
     _counter("skipped"),
     _counter("excluded"),  # slots skipped because the visitor may not see their arm
     _counter("slates"),
+    _counter("slate_places"),  # the suggestions that were counted in slates
+    Column("slate_size", Integer),  # the count that all slates had, or 0 if they differed
     _counter("rewarded"),
     _counter("expired"),
     _counter("late"),

@@ -27,7 +27,7 @@ class EventRows:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self.of = Loader(self._load_events)  # by (experiment, sequence)
-        self.orders = Loader(self._load_orders)  # the sequence, by (experiment, order id)
+        self.orders = Loader(self._load_orders)  # the sequences, by (experiment, order id)
         self._new: list[RewardEvent] = []
         self._sums: defaultdict[tuple[int, ...], list[float]] = defaultdict(lambda: [0, 0.0, 0.0])
 
@@ -35,7 +35,7 @@ class EventRows:
         self.of[event.experiment_id, event.sequence].append(event)
         self._new.append(event)
         if event.order_id is not None and event.value >= 0 and not event.refund:
-            self.orders.remember((event.experiment_id, event.order_id), event.sequence)
+            self.orders[event.experiment_id, event.order_id].add(event.sequence)
 
     def revise(
         self, entry: Entry, measure: int, reward: RewardModel, old: float | None, new: float | None
@@ -72,9 +72,11 @@ class EventRows:
 
     def _load_orders(
         self, keys: Collection[tuple[int, str]]
-    ) -> Iterator[tuple[tuple[int, str], int]]:
+    ) -> Iterator[tuple[tuple[int, str], set[int]]]:
+        found: dict[tuple[int, str], set[int]] = {key: set() for key in keys}
         by = ("experiment_id", "order_id")
         for row in bulk.fetch(
             self._connection, reward_events, (*by, "sequence"), by, keys, _IS_ORDER
         ):
-            yield (row.experiment_id, row.order_id), row.sequence
+            found[row.experiment_id, row.order_id].add(row.sequence)
+        yield from found.items()

@@ -179,7 +179,7 @@ def locate(
     """The suggestion, and its experiment or segment. An uncounted visitor has no suggestion."""
     named = transaction.experiment(reward.experiment) if reward.experiment else None
     if named and parts is None and reward.follows_an_order:
-        entry = segments.find_order(transaction, named, str(reward.order_id))
+        entry = segments.find_order(transaction, named, str(reward.order_id), reward.arm_id)
         if entry is not None:
             return segments.segment_of(transaction, named, entry), entry
     if reward.suggestion_id is not None:
@@ -196,6 +196,8 @@ def locate(
     if entry := segments.find_user(transaction, named, reward.user_id):
         return segments.segment_of(transaction, named, entry), entry
     if slate := segments.find_slate(transaction, named, reward.user_id):
+        if reward.follows_an_order and reward.arm_id is None:
+            return slate.home, None  # it waits for its order
         return slate.home, _in_slate(transaction, *slate, reward.arm_id)
     # Uncounted visitors are not remembered, so after the first any stranger may have been one.
     counts_all = all(
@@ -213,6 +215,8 @@ def _in_slate(
     """The suggestion of the place that showed this arm. A place that only filled up has none."""
     if arm_id is not None:
         arm = transaction.positions.get((experiment.id, arm_id))
+        if arm is None:
+            raise Invalid(f"the experiment has no arm {arm_id!r}", "arm_id")
         places = [place for place in places if place.arm == arm]
     elif len(places) > 1:
         raise Invalid("this user was shown a slate; say which of its arms earned this", "arm_id")

@@ -24,6 +24,8 @@ class LockedExperiment:
     skipped: int
     excluded: int
     slates: int
+    slate_places: int
+    slate_size: int | None
     rewarded: int
     expired: int
     late: int

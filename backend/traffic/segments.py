@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from backend.errors import Invalid
 from backend.storage.suggestion_ids import numbered, segment_and_sequence
 from backend.traffic.rows import Entry, LockedExperiment, Place, Slate
 from backend.traffic.schemas import Context
@@ -86,12 +87,18 @@ def from_receipt(
 
 
 def find_order(
-    transaction: Transaction, experiment: LockedExperiment, order_id: str
+    transaction: Transaction, experiment: LockedExperiment, order_id: str, arm_id: str | None
 ) -> Entry | None:
+    """One order may hold several arms of a slate, and then `arm_id` must say which is meant."""
     orders, parts = transaction.events.orders, transaction.parts(experiment)
     for part in parts:
         orders.want((part.id, order_id))
-    for part in parts:
-        if (sequence := orders.get((part.id, order_id))) is not None:
-            return transaction.entries[part.id, sequence]
-    return None
+    found = [transaction.entries[part.id, n] for part in parts for n in orders[part.id, order_id]]
+    if len(found) > 1:
+        arm = transaction.positions.get((found[0].experiment_id, arm_id)) if arm_id else None
+        found = [entry for entry in found if entry.arm == arm]
+        if len(found) != 1:
+            raise Invalid(
+                "the order rewarded several suggestions; say which arm this is for", "arm_id"
+            )
+    return found[0] if found else None

@@ -113,6 +113,8 @@ def _draw(
     shown = compose(list(drawn), count, others, hidden, shuffler)
     places = [Place(place.arm, drawn.get(place.arm)) for place in shown]
     experiment.slates += 1
+    experiment.slate_places += sum(sequence is not None for sequence in drawn.values())
+    experiment.slate_size = count if experiment.slate_size in (None, count) else 0
     if places and experiment.settings.sticky and user_id is not None:
         transaction.slates.add(experiment.id, user_id, places)
     return places

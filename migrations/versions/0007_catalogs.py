@@ -36,6 +36,8 @@ def _slates_and_stock() -> None:
         ("experiments", _counter("skipped")),
         ("experiments", _counter("excluded")),
         ("experiments", _counter("slates")),
+        ("experiments", _counter("slate_places")),
+        ("experiments", sa.Column("slate_size", sa.Integer())),
         ("arms", sa.Column("available", sa.Boolean(), nullable=False, server_default=sa.true())),
         ("arms", _counter("excluded")),
     ):

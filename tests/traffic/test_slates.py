@@ -134,3 +134,38 @@ def test_dropped_slots_are_not_silent_visitors(shared_api):
     for arm in api.items(slug, "arms"):
         assert (arm["metrics"]["kept"]["mean"], arm["observed_mean"]) == (1, 1)
     assert verify(api.service, slug).differences == []
+
+
+@pytest.mark.parametrize("other", [1, 2])
+def test_rows_of_different_lengths_put_the_result_in_doubt(shared_api, other):
+    slug = shared_api.create("abcdef")
+    slate(shared_api, slug), slate(shared_api, slug)
+    assert shared_api.warnings(slug) == {}
+    shared_api.suggest(slug) if other == 1 else slate(shared_api, slug, other)
+    assert "mixed_slates" in shared_api.warnings(slug)
+    shared_api.step(after=3601)
+    assert "different lengths" in shared_api.play(slug, VALUE_OF, most=1000)["result"]["summary"]
+
+
+def test_the_refund_of_an_order_with_two_arms_names_its_arm(api):
+    money = {"type": "bounded", "min": 0, "max": 99, "missing": "zero", "combine": "sum"}
+    slug = api.create("abcdef", money)
+    first, second = [one for one in slate(api, slug, user_id="u") if one["counted"]][:2]
+    for one in (first, second):
+        api.reward(one, 40, event_id="paid", order_id="17")
+    refund = {"experiment": slug, "order_id": "17", "event_id": "back", "value": -10}
+    assert api.post("/rewards", json=refund).status_code == 422
+    api.ok("POST", "/rewards", refund | {"arm_id": first["arm"]["id"]})
+    typo = {"experiment": slug, "user_id": "u", "arm_id": "sku-1", "value": 5, "event_id": "x"}
+    assert api.post("/rewards", json=typo).status_code == 422
+    api.step(after=3601)
+    totals = {row["suggestion_id"]: float(row["value"]) for row in api.export(slug)}
+    assert (totals[first["id"]], totals[second["id"]]) == (30, 40)
+
+
+def test_a_payload_that_changed_after_the_close_is_a_caveat_once_it_is_reopened(api):
+    slug = api.create("ab")
+    assert api.play(slug, VALUE_OF)["winner"] == "b"
+    arms = [{"id": "a", "payload": "new"}, {"id": "b"}, {"id": "c"}]
+    api.ok("PUT", f"/experiments/{slug}/arms", {"arms": arms, "reopen": True})
+    assert "a payload was changed" in api.play(slug, VALUE_OF)["result"]["summary"]
