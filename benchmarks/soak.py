@@ -114,6 +114,10 @@ def main(rewards: int, kills: int, clients: int, minutes: int, seed: int, orders
 
         for web in webs.values():
             eventually(lambda web=web: web.api.get(f"{web.url}/readyz").is_success)
+        # A total stays pending for its whole window.
+        eventually(
+            lambda: time.sleep(1) or not api.experiment(slug)["counts"]["pending"], patience=300
+        )
         caught_up(api, slug)
         export = api.export(slug)
         differences = crowd.differences(export)

@@ -132,7 +132,7 @@ class Shoppers(Crowd):
 
     SETTINGS: ClassVar = {
         "reward": RATING
-        | {"combine": "sum", "currency": "USD", "rates": {"EUR": 2}, "window_seconds": 300},
+        | {"combine": "sum", "currency": "USD", "rates": {"EUR": 2}, "window_seconds": 120},
         "metrics": [{"key": "returned", "type": "binary", "guardrail": {"direction": "lower"}}],
     }
 
