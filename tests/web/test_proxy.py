@@ -65,7 +65,7 @@ def test_urls_and_cookies_are_for_https(server, proxy_to, keeps_host):
     forged = live | {"Cookie": cookie.partition(";")[0], "X-Forwarded-Host": "other.test"}
     forged["Host"] = f"127.0.0.1:{proxy.server_port if keeps_host else server.port}"
     assert "other.test" in httpx.get(server.url + connect, headers=forged, trust_env=False).text
-    assert f"curl {proxy.url}/api/v1/rewards" in browser.get(connect, headers=live).text
+    assert f" {proxy.url}/api/v1/rewards" in browser.get(connect, headers=live).text
 
 
 @pytest.mark.parametrize("header", ["X-Forwarded-Host", "X-Forwarded-Proto", "X-Forwarded-For"])

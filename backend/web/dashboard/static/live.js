@@ -41,16 +41,18 @@ function morphChildren(shown, wanted) {
   }
 }
 
-function localTime(time) {
-  const at = new Date(time.dateTime);
+function localTime(text, withYear = false) {
+  const at = new Date(text);
   const isThisYear = at.getFullYear() === new Date().getFullYear();
-  const year = isThisYear && !time.closest("[data-with-year]") ? undefined : "numeric";
+  const year = isThisYear && !withYear ? undefined : "numeric";
   const style = { year, month: "short", day: "numeric", hour: "numeric", minute: "2-digit" };
   return at.toLocaleString(undefined, { ...style, timeZoneName: "short" });
 }
 
 function showLocalTimes(root) {
-  for (const time of root.querySelectorAll("time[datetime]")) time.textContent = localTime(time);
+  for (const time of root.querySelectorAll("time[datetime]")) {
+    time.textContent = localTime(time.dateTime, time.closest("[data-with-year]") !== null);
+  }
 }
 
 async function refresh(live) {
