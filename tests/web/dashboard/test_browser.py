@@ -180,6 +180,10 @@ def test_times_are_in_the_reader_s_zone_and_back_undoes_nothing(page, server):
     page.locator("#arms-left-chart .band").first.hover()
     expect(page.locator("#tip")).to_contain_text(re.compile("E[SD]T"))
     assert "UTC" not in page.locator("body").inner_text()
+    page.get_by_label("Rows changed since").fill("2030-07-01")
+    with page.expect_download() as export:
+        page.get_by_role("button", name="Download").click()
+    assert export.value.url.endswith("since=2030-07-01&utc_offset=-240")
 
 
 def test_no_label_is_cut_on_a_phone(page, server):

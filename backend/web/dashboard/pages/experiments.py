@@ -1,10 +1,10 @@
 """The list of experiments, and what is shown of one."""
 
-from datetime import UTC, date, datetime, time
+from datetime import date, datetime, time, timedelta, timezone
 from typing import Any
 
 from flask import Blueprint, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from backend.results.experiments import get_experiment, list_experiments
 from backend.results.export import export_csv
@@ -34,6 +34,7 @@ _LISTED = 25
 
 class _ExportQuery(BaseModel):
     since: date | None = None
+    utc_offset: int = Field(default=0, gt=-1440, lt=1440)  # in minutes
 
 
 @pages.get("/")
@@ -98,8 +99,9 @@ def download_state(reference: str) -> Response:
 
 @pages.get("/experiments/<reference>/export.csv")
 def export(reference: str) -> Response:
-    day = read_query(_ExportQuery).since
-    since = datetime.combine(day, time.min, UTC) if day else None
+    query = read_query(_ExportQuery)
+    zone = timezone(timedelta(minutes=query.utc_offset))
+    since = datetime.combine(query.since, time.min, zone) if query.since else None
     slug, text = export_csv(service(), reference, since)
     return _download(Response(text, mimetype="text/csv"), f"{slug}.csv")
 

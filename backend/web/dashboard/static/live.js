@@ -49,6 +49,12 @@ function localTime(text, withYear = false) {
   return at.toLocaleString(undefined, { ...style, timeZoneName: "short" });
 }
 
+// An export's first day begins in the zone that the page shows.
+document.addEventListener("formdata", ({ target, formData }) => {
+  if (!target.matches(".since")) return;
+  formData.set("utc_offset", -new Date(`${formData.get("since")}T00:00`).getTimezoneOffset() || 0);
+});
+
 function showLocalTimes(root) {
   for (const time of root.querySelectorAll("time[datetime]")) {
     time.textContent = localTime(time.dateTime, time.closest("[data-with-year]") !== null);
