@@ -45,10 +45,6 @@ CAVEATS = {
         "rewards varied more than was declared",
         "Rewards varied more than the declared sigma, so the stated confidence does not hold.",
     ),
-    "effect_changed": (
-        "the gap between arms changed over time",
-        "The gap between arms differed between earlier and later visitors, so this may not last.",
-    ),
     "late_rewards": (
         "many rewards came too late",
         "Many rewards came too late to count, so this is the best arm only within the reward "

@@ -168,9 +168,10 @@ def test_a_pause_is_no_part_of_the_minimum_duration(api):
     assert "before its minimum duration was over" in api.play(slug, VALUE_OF)["result"]["summary"]
 
 
-def test_an_effect_that_changed_is_a_caveat(api):
+def test_an_effect_that_changed_is_still_a_warning_after_the_close(api):
     slug = api.create("ab", min_duration_seconds=DAY, algorithm="even")
     api.play(slug, {"a": 1, "b": 9}.get, most=500)
     api.now += DAY + 1
     closed = api.play(slug, {"a": 9, "b": 1}.get, batch=500, most=4000)
-    assert [one["code"] for one in closed["result"]["caveats"]] == ["effect_changed"]
+    assert closed["status"] == "closed"
+    assert "effect_changed" in api.warnings(slug)
