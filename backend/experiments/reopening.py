@@ -68,8 +68,7 @@ def reopen_locked(
     settings = replace(experiment.settings, **limits.sent_settings())
     experiment = replace(experiment, settings=settings, result=None)
     _require_room(experiment, now)
-    is_guarded = any(metric.guardrail for metric in settings.metric_list)
-    if is_guarded and settings.control in read_withdrawn(connection, experiment.id):
+    if settings.has_guardrails and settings.control in read_withdrawn(connection, experiment.id):
         raise Conflict("Its guardrails compare with the control, which is withdrawn.")
 
     this = experiments.c.id == experiment.id

@@ -48,8 +48,11 @@ def withdraw(
 
 def _require_no_guardrail(experiment: ExperimentRecord, position: int) -> None:
     settings, claim = experiment.settings, experiment.result
-    is_guarded = any(metric.guardrail for metric in settings.metric_list)
-    if position == settings.control and is_guarded and (claim is None or claim.can_reopen):
+    if (
+        position == settings.control
+        and settings.has_guardrails
+        and (claim is None or claim.can_reopen)
+    ):
         detail = "is the control, which the guardrails compare with. To take it off the site, stop "
         raise Conflict(detail + "the experiment and choose another arm to serve", "arm_id")
 

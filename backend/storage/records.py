@@ -87,6 +87,10 @@ class ExperimentSettings:
     def reward_currency(self) -> str | None:
         return currency_of(0, [self.measure(0), *self.metric_list], self.currency)
 
+    @property
+    def has_guardrails(self) -> bool:
+        return any(metric.guardrail for metric in self.metric_list)
+
     def measure(self, index: int) -> Measure:
         """0 is the reward, and n the n-th metric."""
         if index and self.metrics:
