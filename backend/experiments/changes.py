@@ -34,14 +34,14 @@ from backend.storage.tables import arms
 
 Values = dict[str, Any]
 _LIMITS = {"max_suggestions", "ends_at"}
-_SHARED = {"name", "slug", "arms"}
+_SHARED = {"name", "slug", "arms", "public", "traffic_share", "retention_days"}
 
 
 def change_experiment(
     service: Service, reference: str | int, change: ExperimentChange, seen: int | None = None
 ) -> Experiment:
     sent = change.sent_settings()
-    for name in ("name", "slug", "serve_after"):
+    for name in ("name", "slug", "serve_after", "traffic_share"):
         if name in sent and sent[name] is None:
             raise Invalid("must not be null", name)
     if any("available" in arm.model_fields_set for arm in change.arms):

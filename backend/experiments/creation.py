@@ -177,6 +177,10 @@ def _settings(new: NewExperiment, now: float) -> ExperimentSettings:
         segment=None,
         segment_number=0,
         arms_added=0,
+        public=new.public,
+        traffic_share=new.traffic_share,
+        retention_days=new.retention_days,
+        secret=secrets.token_hex(16),
     )
 
 

@@ -37,6 +37,7 @@ from backend.schemas.terms import (
     MetricSettings,
     ModelName,
     Prior,
+    PublicUse,
     RewardSettings,
     Segments,
     ServeAfter,
@@ -44,6 +45,13 @@ from backend.schemas.terms import (
 from linbai.limits import MAX_ARMS
 
 Slug = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=100)]
+TrafficShare = Annotated[
+    Number, Field(ge=0, le=1, description="The share of visitors who enter, by a hash of the user")
+]
+RetentionDays = Annotated[
+    Number,
+    Field(ge=0, le=36_600, description="After the close, user ids and rows of suggestions go"),
+]
 Features = list[float] | dict[str, float | str | bool | list[str] | None] | None
 
 
@@ -169,6 +177,11 @@ class NewExperiment(Input):
         default=None, description="Each has its own evidence, delta, max_suggestions and result"
     )
     seed: Annotated[int, Field(strict=True, ge=0, le=MAX_INTEGER)] | None = None
+    public: PublicUse | None = Field(
+        default=None, description="What public keys may do: ask for suggestions, or reward them too"
+    )
+    traffic_share: TrafficShare = 1
+    retention_days: RetentionDays | None = None
 
     @field_validator("arms", mode="wrap")
     @classmethod
@@ -242,6 +255,9 @@ class ExperimentChange(Limits):
     slug: Slug | None = None
     arms: list[ArmChange] = Field(default=[], max_length=MAX_ARMS, fail_fast=True)
     serve_after: ServeAfter | None = None
+    public: PublicUse | None = None
+    traffic_share: TrafficShare | None = None
+    retention_days: RetentionDays | None = None
     default_arm_id: Id | None = Field(
         default=None, description="What uncounted suggestions show; null leaves it to LinBAI"
     )

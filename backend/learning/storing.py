@@ -18,7 +18,7 @@ from backend.sources.warnings import source_warnings
 from backend.storage import tables
 from backend.storage.arrays import pack
 from backend.storage.experiments import decide
-from backend.storage.records import Decisions, ExperimentRecord, Work
+from backend.storage.records import Decisions, ExperimentRecord
 
 _STORE_MOMENTS = update(tables.moments).where(
     tables.moments.c.experiment_id == bindparam("experiment")
@@ -47,7 +47,8 @@ def store_update(
     decisions = _store_settlements(connection, experiment, snapshot, new, now)
     if experiment.result is None:
         decisions = replace(decisions, warnings=_warnings(connection, snapshot, new))
-    work = Work(snapshot.experiment.progress.resolved, due_at, failures=0, retry_at=None)
+    stepped = snapshot.experiment.progress.resolved
+    work = replace(experiment.work, stepped=stepped, due_at=due_at, failures=0, retry_at=None)
     experiment = decide(connection, experiment, decisions, work)
 
     if decisions.model_in_use != before.model_in_use:

@@ -16,6 +16,7 @@ from backend.schemas.terms import (
     ModelInUse,
     ModelName,
     Prior,
+    PublicUse,
     RewardSettings,
     Segments,
     ServeAfter,
@@ -154,6 +155,10 @@ class Experiment(BaseModel):
     min_duration_seconds: float | None
     control_share: float | None
     serve_after: ServeAfter
+    public: PublicUse | None
+    traffic_share: float
+    retention_days: float | None
+    forgotten_at: datetime | None = Field(description="When `retention_days` removed its rows")
     metrics: list[MetricSettings]
     factors: dict[str, list[JsonValue]] | None
     segments: Segments | None

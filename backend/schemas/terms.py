@@ -18,7 +18,8 @@ from backend.schemas.base import (
 )
 from linbai.rewards import Binary, Bounded, Gaussian, RewardModel
 
-Status = Literal["running", "paused", "closed"]
+Status = Literal["draft", "running", "paused", "closed"]
+PublicUse = Literal["suggestions", "rewards"]
 RewardType = Literal["binary", "bounded", "gaussian"]
 Missing = Literal["zero", "drop"]
 AlgorithmName = Literal["xy-adaptive", "xy-adaptive-2014", "xy-static", "g-optimal", "even"]

@@ -41,7 +41,7 @@ def try_mapping(
         del read["event_id"]
     if reward.suggestion_id is not None:
         parts = parse_suggestion_id(reward.suggestion_id)
-        if parts is None or parts[0] != experiment.id:
+        if parts is None or parts.experiment_id != experiment.id:
             detail = "That is not a suggestion id of this experiment."
             return TrialResult(status="unmatched", detail=detail, **read)
     try:

@@ -1,6 +1,6 @@
 """An experiment's row, as frozen records. A field is the column of the same name."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from operator import attrgetter
 from typing import Any, NotRequired, TypeVar, cast
@@ -20,6 +20,7 @@ from backend.schemas.terms import (
     Missing,
     ModelInUse,
     ModelName,
+    PublicUse,
     RewardType,
     ServeAfter,
     Status,
@@ -72,6 +73,10 @@ class ExperimentSettings:
     segment: str | None
     segment_number: int
     arms_added: int
+    public: PublicUse | None
+    traffic_share: float
+    retention_days: float | None
+    secret: str = field(repr=False)
 
     @property
     def reward(self) -> RewardModel:
@@ -175,6 +180,8 @@ class Progress:
     expired: int
     late: int
     unmatched: int
+    mismatched: int
+    browser_rewards: int
     accruing: int
     revisions: int
     late_events: int
@@ -214,6 +221,7 @@ class Work:
     due_at: float | None
     failures: int
     retry_at: float | None
+    forgotten_at: float | None
 
 
 class Claim(BaseModel, frozen=True):
@@ -286,7 +294,7 @@ class ExperimentRecord:
 
 @cache
 def columns_of(kind: Any) -> tuple[str, ...]:
-    return tuple(field.name for field in fields(kind))
+    return tuple(one.name for one in fields(kind))
 
 
 def part_of(kind: type[Kind], row: AnyRow) -> Kind:

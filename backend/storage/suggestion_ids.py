@@ -1,21 +1,42 @@
-"""A suggestion's public id."""
+"""A suggestion's public id: its experiment, its number, and a token that proves it.
 
+The first two locate the row, with no index on random text. The number would tell a visitor how
+much traffic there has been, so it is masked. Suggestions stored before schema 0008 have shorter
+tokens, and keep their plain ids.
+"""
+
+import hashlib
 import re
+import secrets
+from typing import NamedTuple
 
 from backend.storage.records import ExperimentSettings
 
 _SEQUENCES = 2**54  # more than any experiment issues
-_SUGGESTION_ID = re.compile(r"s_([0-9a-f]{1,7})_([0-9a-f]{1,15})_([0-9a-f]{32})")
+_NUMBERS = 2**60  # more than its segments do
+_TOKEN_BYTES = 17
+_SUGGESTION_ID = re.compile(r"s_([0-9a-f]{1,7})_([0-9a-f]{1,15})_([0-9a-f]{34}|[0-9a-f]{32})")
+
+
+class IdParts(NamedTuple):
+    experiment_id: int
+    masked: int
+    token: str
+
+    def number(self, settings: ExperimentSettings) -> int:
+        return self.masked ^ _mask(settings, self.token)
+
+
+def new_token() -> str:
+    return secrets.token_hex(_TOKEN_BYTES)
 
 
 def suggestion_id(
     experiment_id: int, settings: ExperimentSettings, sequence: int, token: str
 ) -> str:
-    """The first two parts locate the row, with no index on random text. The token proves it.
-
-    A segment's suggestion names the parent, which must be locked first.
-    """
-    return f"s_{settings.parent_id or experiment_id:x}_{numbered(settings, sequence):x}_{token}"
+    """A segment's suggestion names the parent, which must be locked first."""
+    masked = numbered(settings, sequence) ^ _mask(settings, token)
+    return f"s_{settings.parent_id or experiment_id:x}_{masked:x}_{token}"
 
 
 def numbered(settings: ExperimentSettings, sequence: int) -> int:
@@ -27,6 +48,14 @@ def segment_and_sequence(number: int) -> tuple[int, int]:
     return divmod(number, _SEQUENCES)
 
 
-def parse_suggestion_id(text: str) -> tuple[int, int, str] | None:
+def parse_suggestion_id(text: str) -> IdParts | None:
     match = _SUGGESTION_ID.fullmatch(text)
-    return (int(match[1], 16), int(match[2], 16), match[3]) if match else None
+    return IdParts(int(match[1], 16), int(match[2], 16), match[3]) if match else None
+
+
+def _mask(settings: ExperimentSettings, token: str) -> int:
+    """A pad that is used once, since no token repeats."""
+    if len(token) < 2 * _TOKEN_BYTES:
+        return 0
+    pad = hashlib.blake2b(f"{settings.secret}/id/{token}".encode(), digest_size=8).digest()
+    return int.from_bytes(pad) % _NUMBERS

@@ -86,6 +86,11 @@ experiments = Table(
     Column("rates", JSON(none_as_null=True)),
     Column("metrics", JSON(none_as_null=True)),
     Column("top", Integer, nullable=False, server_default="1"),
+    Column("public", Text),
+    Column("traffic_share", Double, nullable=False, server_default="1"),
+    Column("retention_days", Double),
+    # It masks suggestion ids and salts `traffic_share`. Segments have their parent's.
+    Column("secret", Text, nullable=False, server_default=""),
     Column("arms_total", Integer, nullable=False),
     _counter("arms_added"),  # since creation
     Column("dimension", Integer, nullable=False),
@@ -126,6 +131,8 @@ experiments = Table(
     _counter("expired"),
     _counter("late"),
     _counter("unmatched"),
+    _counter("mismatched"),  # those of them that named another arm than was suggested
+    _counter("browser_rewards"),  # accepted from a public key
     _counter("accruing"),  # pending suggestions that have a total so far
     _counter("revisions"),  # events that changed such a total, or a metric
     _counter("late_events"),  # late rewards that `late` does not count
@@ -144,6 +151,7 @@ experiments = Table(
     Column("due_at", Double, index=True),
     _counter("failures"),
     Column("retry_at", Double),
+    Column("forgotten_at", Double),  # when `retention_days` began to remove its suggestions
     # Suggestion ids hold the row's id, so a deleted experiment's must not be used again.
     sqlite_autoincrement=True,
 )
@@ -167,6 +175,8 @@ arms = Table(
     Column("total", Double, nullable=False, server_default="0"),
     _counter("accruing"),
     Column("accrued", Double, nullable=False, server_default="0"),  # the totals of those
+    _counter("confirmed"),  # rewards for its suggestions that named it
+    _counter("mismatched"),  # and those that named another arm
     UniqueConstraint("experiment_id", "arm_id"),
 )
 
@@ -332,6 +342,16 @@ keys = Table(
     Column("digest", Text, nullable=False, unique=True),
     Column("created_at", Double, nullable=False),
     Column("revoked_at", Double),
+    Column("origins", JSON(none_as_null=True)),  # of a public key
+)
+
+# The ids of one person share `person`, which is one of them.
+aliases = Table(
+    "aliases",
+    metadata,
+    Column("user_id", Text, primary_key=True),
+    Column("person", Text, nullable=False, index=True),
+    sqlite_with_rowid=False,
 )
 
 sessions = Table(

@@ -11,7 +11,7 @@ from backend.errors import Invalid, NotFound, ServiceError
 from backend.results.claim import condition_of
 from backend.service import Service
 from backend.storage.records import Claim
-from backend.storage.suggestion_ids import parse_suggestion_id
+from backend.storage.suggestion_ids import IdParts, parse_suggestion_id
 from backend.storage.tables import experiments
 from backend.traffic import early_events, segments
 from backend.traffic.counting import count, stands_alone
@@ -86,17 +86,19 @@ class _Record:
     def experiments(self) -> Iterator[int | str]:
         for reward, parts in self._items:
             if parts:
-                yield parts[0]
+                yield parts.experiment_id
             if reward.experiment:
                 yield reward.experiment
 
     def announce(self, transaction: Transaction) -> None:
         for reward, parts in self._items:
             if experiment := transaction.experiments.get(
-                parts[0] if parts else reward.experiment or ""
+                parts.experiment_id if parts else reward.experiment or ""
             ):
                 if parts:
-                    key = segments.entry_key(transaction, experiment, parts[1])
+                    key = segments.entry_key(
+                        transaction, experiment, parts.number(experiment.settings)
+                    )
                     transaction.entries.want(key)
                     if not stands_alone(experiment, reward) or reward.order_id or reward.currency:
                         transaction.events.of.want(key)
@@ -124,7 +126,7 @@ class _Record:
         return answer
 
     def _apply_one(
-        self, transaction: Transaction, reward: Reward, parts: tuple[int, int, str] | None
+        self, transaction: Transaction, reward: Reward, parts: IdParts | None
     ) -> Callable[[], RewardResult]:
         experiment, entry = locate(transaction, reward, parts)
         if experiment is None:
@@ -174,7 +176,7 @@ class _Record:
 
 
 def locate(
-    transaction: Transaction, reward: Reward, parts: tuple[int, int, str] | None
+    transaction: Transaction, reward: Reward, parts: IdParts | None
 ) -> tuple[LockedExperiment | None, Entry | None]:
     """The suggestion, and its experiment or segment. An uncounted visitor has no suggestion."""
     named = transaction.experiment(reward.experiment) if reward.experiment else None
@@ -183,10 +185,10 @@ def locate(
         if entry is not None:
             return segments.segment_of(transaction, named, entry), entry
     if reward.suggestion_id is not None:
-        experiment = transaction.experiments.get(parts[0]) if parts else None
+        experiment = transaction.experiments.get(parts.experiment_id) if parts else None
         if parts and experiment and named in (None, experiment):
-            entry = transaction.entries.get(segments.entry_key(transaction, experiment, parts[1]))
-            if entry and hmac.compare_digest(entry.token, parts[2]):
+            entry = transaction.entries.get(segments.key_of(transaction, experiment, parts))
+            if entry and hmac.compare_digest(entry.token, parts.token):
                 return segments.segment_of(transaction, experiment, entry), entry
         raise NotFound("no such suggestion", "suggestion_id")
     if named is None or reward.user_id is None or is_placeholder(reward.user_id):

@@ -30,6 +30,8 @@ class LockedExperiment:
     expired: int
     late: int
     unmatched: int
+    mismatched: int
+    browser_rewards: int
     accruing: int
     revisions: int
     late_events: int

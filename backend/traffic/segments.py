@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from backend.errors import Invalid
-from backend.storage.suggestion_ids import numbered, segment_and_sequence
+from backend.storage.suggestion_ids import IdParts, numbered, segment_and_sequence
 from backend.traffic.rows import Entry, LockedExperiment, Place, Slate
 from backend.traffic.schemas import Context
 from backend.traffic.transaction import Transaction
@@ -44,6 +44,12 @@ def entry_key(
             if part.settings.segment_number == segment_number:
                 return part.id, sequence
     return experiment.id, number
+
+
+def key_of(
+    transaction: Transaction, experiment: LockedExperiment, parts: IdParts
+) -> tuple[int, int]:
+    return entry_key(transaction, experiment, parts.number(experiment.settings))
 
 
 def want_user(transaction: Transaction, experiment: LockedExperiment, user_id: str) -> None:

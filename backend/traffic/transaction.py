@@ -4,7 +4,6 @@ Every change to a suggestion goes through here, so the counts, the tallies and t
 always agree.
 """
 
-import secrets
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from operator import attrgetter
@@ -18,6 +17,7 @@ from backend.storage.experiments import DELETING, is_reference, unknown_experime
 from backend.storage.idempotency import Receipts
 from backend.storage.records import ExperimentSettings, columns_of
 from backend.storage.skips import add_skips
+from backend.storage.suggestion_ids import new_token
 from backend.storage.tables import IS_STICKY, arms, experiments, phases, suggestions
 from backend.traffic import rejections
 from backend.traffic.event_rows import EventRows
@@ -152,7 +152,7 @@ class Transaction:
         entry = Entry(
             experiment_id=experiment.id,
             sequence=experiment.issued,
-            token=secrets.token_hex(16),
+            token=new_token(),
             phase=experiment.phase,
             arm=arm,
             user_id=user_id,
