@@ -50,6 +50,9 @@ class Settings(TypedDict, total=False):
     factors: Mapping[str, Sequence[str | float | bool]] | None
     priors: Mapping[str, Mapping[str, float]] | None
     seed: int | None
+    public: Literal["suggestions", "rewards"] | None
+    traffic_share: float
+    retention_days: float | None
 
 
 class Limits(TypedDict, total=False):
@@ -63,6 +66,9 @@ class Changes(Limits, total=False):
     arms: Sequence[Mapping[str, Any]]
     serve_after: Literal["control", "recommendation"]
     default_arm_id: str | None
+    public: Literal["suggestions", "rewards"] | None
+    traffic_share: float
+    retention_days: float | None
 
 
 class Counts(TypedDict):
@@ -146,6 +152,10 @@ class Experiment(TypedDict):
     min_duration_seconds: float | None
     control_share: float | None
     serve_after: str
+    public: str | None
+    traffic_share: float
+    retention_days: float | None
+    forgotten_at: str | None
     metrics: list[Json]
     factors: Json | None
     segments: Json | None

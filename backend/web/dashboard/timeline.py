@@ -22,7 +22,10 @@ _SETTINGS = {
     "ends_at": "the deadline",
     "serve_after": "what is shown if there is no winner",
     "default_arm_id": "the arm that uncounted visitors see",
+    "traffic_share": "the share of visitors who enter",
+    "retention_days": "the retention period",
 }
+_PUBLIC = {"suggestions": "ask for suggestions", "rewards": "ask for suggestions and send rewards"}
 _MODEL_CHANGES = {
     "direct": "Began to compare arms on their own rewards",
     "linear": "Began to compare arms through their features",
@@ -109,7 +112,9 @@ def _changes(data: dict[str, Any], names: Mapping[str, str]) -> Iterator[Words]:
     for setting in (name for name in after if name != "arms"):
         old, new = (_value(setting, side[setting], names) for side in (before, after))
         subject = _SETTINGS.get(setting, f"the {setting}")
-        if before[setting] is None:
+        if setting == "public":
+            yield [f"Let browsers {new}" if new else "Shut browsers out"]
+        elif before[setting] is None:
             yield [f"Set {subject} to ", new]
         elif after[setting] is None:
             yield [f"Removed {subject} of ", old]
@@ -138,6 +143,12 @@ def _value(setting: str, value: Any, names: Mapping[str, str]) -> str | datetime
             return f"the {value}"
         case "default_arm_id":
             return names[value]
+        case "public":
+            return _PUBLIC[value]
+        case "traffic_share":
+            return f"{100 * value:g}%"
+        case "retention_days":
+            return f"{value:g} day{'' if value == 1 else 's'}"
     return _quoted(value)
 
 
