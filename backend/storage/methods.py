@@ -20,7 +20,7 @@ from linbai.priors import Priors
 from linbai.problem import Problem
 
 _CACHE_BYTES = 128 * 2**20
-_ENTRY_BYTES = 2**17  # counted for every entry, which bounds the number of small ones
+_ENTRY_BYTES = 2**16  # counted for every entry, which bounds the number of small ones
 
 
 class Method:
@@ -84,6 +84,7 @@ class MethodCache:
                 None if packed is None else unpack(packed)["matrix"],
                 read_priors(connection, experiment),
             )
-            with self._lock:
-                self._methods[experiment.public_id] = method
+            if experiment.decisions.status != "draft":  # all of a draft can still change
+                with self._lock:
+                    self._methods[experiment.public_id] = method
         return method
