@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from backend.results.lineup import read_lineup
@@ -39,10 +40,16 @@ def with_default_arm(
 
 
 def store_standing(
-    connection: Connection, experiment: ExperimentRecord, standing: Standing
+    connection: Connection,
+    experiment: ExperimentRecord,
+    standing: Standing,
+    statuses: NDArray[np.str_] | None = None,
 ) -> Decisions:
-    """Writes the arms' statuses, and returns what follows for the experiment's row."""
-    before = np.array(read_statuses(connection, experiment.id))
+    """Writes the arms' statuses, and returns what follows for the experiment's row.
+
+    `statuses` are the stored ones, if they have been read at this version.
+    """
+    before = np.array(read_statuses(connection, experiment.id)) if statuses is None else statuses
     withdrawn, away = before == "withdrawn", before == "unavailable"
     after = np.where(withdrawn | away, before, np.where(standing.active, "active", "eliminated"))
     changed = [(str(after[i]), experiment.id, int(i)) for i in np.flatnonzero(after != before)]
