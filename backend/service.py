@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 
 from backend.access.keys import KeyRing
+from backend.access.public_rate import PublicRate
 from backend.metrics import Metrics
 from backend.settings import Settings
 from backend.storage.database import Database
@@ -17,6 +18,7 @@ class Service:
         self.clock = clock
         self.database = Database(settings.database_url)
         self.keys = KeyRing(self.database, settings.admin_key, clock)
+        self.public_rate = PublicRate(settings, clock)
         self.methods = MethodCache()
         self.metrics = Metrics(self.database, clock)
         # Tells a worker that an experiment has work. It must not block, and it may be lost:

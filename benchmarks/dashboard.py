@@ -61,7 +61,7 @@ def fill(service: Service) -> None:
             creation.create_experiment(service, NewExperiment.model_validate(new))
         while (done := experiments.get_experiment(service, slug).counts.rewarded) < wanted:
             wave = min(max(done // 20, 50), 1000, wanted - done)
-            served = suggestions.suggest(service, slug, [None] * wave, None)
+            served = suggestions.suggest(service, slug, [None] * wave)
             clicks = [
                 Reward(suggestion_id=one.id, value=float(rng.random() < 0.1)) for one in served
             ]

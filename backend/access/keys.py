@@ -4,9 +4,9 @@ import hashlib
 import hmac
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from cachetools import TTLCache
+from cachetools import TTLCache, cached
 from pydantic import SecretStr
 from sqlalchemy import func, insert, select, update
 
@@ -21,11 +21,17 @@ from backend.storage.paging import read_page
 from backend.storage.tables import keys
 
 _REMEMBER_SECONDS = 1  # how long another process may go on taking a revoked key
+_GRANTS = select(keys.c.role, keys.c.origins).where(keys.c.revoked_at.is_(None))
 _ADMINS = (
     select(keys.c.public_id)
     .where(keys.c.role == "admin", keys.c.revoked_at.is_(None))
     .order_by(keys.c.id)
 )
+
+
+class Grant(NamedTuple):
+    role: Role
+    origins: list[str] | None = None
 
 
 def digest_of(secret: str) -> str:
@@ -41,8 +47,11 @@ class KeyRing:
         chosen = admin_key.get_secret_value() if admin_key else ""
         self._admin_digest = digest_of(chosen) if chosen else None
         self.admin_key_is_weak = bool(chosen) and (len(chosen) < 32 or len(set(chosen)) < 10)
-        self._recent: TTLCache[str, Role] = TTLCache(1024, _REMEMBER_SECONDS)
+        self._recent: TTLCache[str, Grant] = TTLCache(1024, _REMEMBER_SECONDS)
         self._lock = threading.Lock()
+        self.public_origins = cached(TTLCache(1, _REMEMBER_SECONDS), lock=self._lock)(
+            self._read_origins
+        )
 
     def is_configured(self, digest: str) -> bool:
         """Whether this is LINBAI_ADMIN_KEY, which is not stored."""
@@ -50,20 +59,20 @@ class KeyRing:
 
     def role_of(self, digest: str) -> Role | None:
         """The role of the key with this digest, unless it is unknown or revoked."""
-        return "admin" if self.is_configured(digest) else self.stored_role_of(digest)
+        if self.is_configured(digest):
+            return "admin"
+        return grant.role if (grant := self.stored_grant(digest)) else None
 
-    def stored_role_of(self, digest: str) -> Role | None:
+    def stored_grant(self, digest: str) -> Grant | None:
         with self._lock:
-            role = self._recent.get(digest)
-        if role is None:
+            grant = self._recent.get(digest)
+        if grant is None:
             with self.database.read() as connection:
-                role = connection.scalar(
-                    select(keys.c.role).where(keys.c.digest == digest, keys.c.revoked_at.is_(None))
-                )
-            if role is not None:
+                row = connection.execute(_GRANTS.where(keys.c.digest == digest)).first()
+            if row is not None:
                 with self._lock:
-                    self._recent[digest] = role
-        return role
+                    grant = self._recent[digest] = Grant(*row)
+        return grant
 
     def create(self, new: NewKey, form: Submission = UNREPEATED) -> CreatedKey:
         secret, values = self._generate(new, form)
@@ -73,6 +82,7 @@ class KeyRing:
             row = connection.execute(select(keys).where(keys.c.digest == values["digest"])).one()
         if row.revoked_at is not None:
             raise outdated("its key has been revoked")
+        self.public_origins.cache_clear()
         return CreatedKey(**_render(row).model_dump(), key=secret)
 
     def create_first_admin(self) -> str | None:
@@ -108,6 +118,12 @@ class KeyRing:
                 raise NotFound(f"No key has the id {key_id[:100]!r}.")
         with self._lock:
             self._recent.clear()
+        self.public_origins.cache_clear()
+
+    def _read_origins(self) -> set[str]:
+        with self.database.read() as connection:
+            rows = connection.execute(_GRANTS.where(keys.c.role == "public"))
+            return {origin for row in rows for origin in row.origins}
 
     def _require_another_admin(self, key_id: str, admins: Sequence[str]) -> None:
         if list(admins) == [key_id] and self._admin_digest is None:
@@ -122,6 +138,7 @@ class KeyRing:
             "public_id": f"key_{form.random('id', 8).hex()}",
             "name": new.name,
             "role": new.role,
+            "origins": list(dict.fromkeys(new.origins or ())) or None,
             "digest": digest_of(secret),
             "created_at": self.clock(),
         }
@@ -132,6 +149,7 @@ def _render(row: AnyRow) -> Key:
         id=row.public_id,
         name=row.name,
         role=row.role,
+        origins=row.origins,
         created_at=as_time(row.created_at),
         revoked_at=optional_time(row.revoked_at),
     )

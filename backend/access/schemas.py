@@ -1,24 +1,40 @@
 """Keys, their roles, and the replacement of a signing secret."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
+from backend.access.origins import Origin
+from backend.errors import Invalid
 from backend.schemas.base import Input, Label
 
-Role = Literal["admin", "read", "site"]
+Role = Literal["admin", "read", "site", "public"]
 
 
 class NewKey(Input):
     name: Label
     role: Role
+    origins: list[Origin] | None = Field(
+        default=None, max_length=100, description="The sites that may use a public key"
+    )
+
+    @model_validator(mode="after")
+    def _origins_go_with_public(self) -> Self:
+        if self.role == "public" and not self.origins:
+            raise Invalid(
+                "a public key needs at least one, such as https://shop.example", "origins"
+            )
+        if self.role != "public" and self.origins:
+            raise Invalid("only a public key has them; keep any other key on a server", "origins")
+        return self
 
 
 class Key(BaseModel):
     id: str
     name: str
     role: Role
+    origins: list[str] | None
     created_at: datetime
     revoked_at: datetime | None
 

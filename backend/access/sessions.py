@@ -59,8 +59,8 @@ def _open_session(keys: KeyRing, key_digest: str) -> str:
     role = keys.role_of(key_digest)
     if role is None:
         raise Unauthorized("That key is unknown or revoked.")
-    if role == "site":
-        raise Forbidden("A site key only serves traffic. Sign in with an admin or a read key.")
+    if role not in ("admin", "read"):
+        raise Forbidden(f"A {role} key only serves traffic. Sign in with an admin or a read key.")
     return _issue(keys.database, "cookie", key_digest, keys.clock(), SESSION_SECONDS)
 
 

@@ -163,6 +163,7 @@ def _assumptions(connection: Connection, experiment: ExperimentRecord) -> list[s
         "catalog_changed": connection.scalar(changes.limit(1)) is not None,
         "slates": experiment.progress.slates > 0,
         "exclusions": experiment.progress.excluded > 0,
+        "browser_rewards": experiment.progress.browser_rewards > 0,
         "arms_withdrawn": decisions.arms_withdrawn > 0,
     }
     return [code for code, assumed in holds.items() if assumed]

@@ -241,6 +241,7 @@ def _insert_row(
         "dimension": dimension,
         "factors": new.factors,
         "created_at": now,
+        "started_at": now,
         "status": "running",
         "default_arm": 0,
         "model_in_use": standing.model_in_use,

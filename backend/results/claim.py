@@ -33,6 +33,7 @@ _ASSUMPTIONS = {
     "time among the best on offer, if availability did not follow the results.",
     "slates": "An arm's reward does not depend on the arms that are shown beside it.",
     "exclusions": "Each arm was measured on the visitors who could be shown it.",
+    "browser_rewards": "Rewards came from browsers, so it holds only if visitors made none up.",
     "arms_withdrawn": "It covers only the arms that were not withdrawn.",
 }
 # Signs that an assumption has failed: for the summary, and in full. Most are warnings' codes.
@@ -57,6 +58,11 @@ CAVEATS = {
     "rewards_rejected": (
         "some rewards were refused",
         "Some rewards were refused, so this holds only for those counted.",
+    ),
+    "other_arms_shown": (
+        "the site showed other arms than were suggested",
+        "Rewards named other arms than were suggested, and were not counted. That can make a good "
+        "arm look poor.",
     ),
     "mixed_slates": (
         "arms were shown in rows of different lengths",
@@ -95,7 +101,8 @@ def word_result(claim: Claim, settings: ExperimentSettings) -> Result:
         ],
         caveats=[Remark(code=code, detail=CAVEATS[code][1]) for code in claim.caveats],
         closed_at=as_time(claim.closed_at),
-        summary=_summary(claim, settings),
+        summary=_summary(claim, settings).removesuffix(".")
+        + ("; rewards came from browsers." if "browser_rewards" in claim.assumptions else "."),
     )
 
 
@@ -103,8 +110,8 @@ def condition_of(claim: Claim | None) -> str | None:
     """What a winner rests on. Wherever the winner is shown, this is shown with it."""
     if claim is None or not claim.arm_ids:
         return None
-    linear = [LINEAR_CONDITION] if "linear" in claim.assumptions else []
-    return " ".join(linear + [CAVEATS[code][1] for code in claim.caveats]) or None
+    grounds = [_ASSUMPTIONS[c] for c in ("linear", "browser_rewards") if c in claim.assumptions]
+    return " ".join(grounds + [CAVEATS[code][1] for code in claim.caveats]) or None
 
 
 def joined(names: Sequence[str]) -> str:

@@ -132,7 +132,7 @@ def _silence(experiment: ExperimentRecord, now: float) -> list[ExperimentWarning
     progress = experiment.progress
     if progress.answered:
         return []
-    waited = progress.served >= _SILENT_ISSUED and now - experiment.created_at >= _SILENT_SECONDS
+    waited = progress.served >= _SILENT_ISSUED and now - experiment.started_at >= _SILENT_SECONDS
     if not (waited or progress.expired >= _SILENT_EXPIRED):
         return []
     advice = (
@@ -147,9 +147,10 @@ def _silence(experiment: ExperimentRecord, now: float) -> list[ExperimentWarning
 def _stopped_traffic(experiment: ExperimentRecord, now: float) -> list[ExperimentWarning]:
     progress, status = experiment.progress, experiment.decisions.status
     last = progress.last_issued_at
-    if last is None or status != "running" or experiment.limit_reached(now):
+    is_wanted = status == "running" and experiment.settings.traffic_share > 0
+    if last is None or not is_wanted or experiment.limit_reached(now):
         return []
-    usual_gap = (last - experiment.created_at) / progress.served
+    usual_gap = (last - experiment.started_at) / progress.served
     if now - last < max(_IDLE_SECONDS, _IDLE_GAPS * usual_gap):
         return []
     detail = (

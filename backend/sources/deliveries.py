@@ -8,9 +8,11 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 
+from pydantic import ValidationError
 from sqlalchemy import bindparam, select
 
-from backend.errors import Invalid, NotFound, ServiceError
+from backend.errors import Conflict, Invalid, NotFound, ServiceError
+from backend.schemas.base import explain
 from backend.service import Service
 from backend.sources import mapping
 from backend.sources.delivery_log import Particulars, log_delivery
@@ -26,10 +28,11 @@ from backend.storage.suggestion_ids import parse_suggestion_id
 from backend.storage.tables import experiments
 from backend.storage.webhook_tables import sources
 from backend.traffic import rejections, rewards
+from backend.traffic.aliases import add_alias
 from backend.traffic.counting import key_at_stake
 from backend.traffic.requests import submit
 from backend.traffic.rows import LockedExperiment
-from backend.traffic.schemas import Reward
+from backend.traffic.schemas import NewAlias, Reward
 from backend.traffic.transaction import Transaction
 from backend.traffic.values import checked_value
 
@@ -78,7 +81,10 @@ def _record(
     try:
         event = mapping.parse_event(body)
         noted.event_id, noted.event_type = map(_plain, scheme.labels(headers, event))
+        joined = _join_ids(service, scheme.same_person(event))
         reward = read_reward(service, reader, event, noted)
+        if joined and isinstance(reward, DeliveryResult) and reward.status == "skipped":
+            reward.detail = f"It is not a reward. {joined}"
     except Invalid as error:
         reward = DeliveryResult(status="rejected", detail=str(error))
     if isinstance(reward, DeliveryResult):
@@ -89,6 +95,21 @@ def _record(
 
     (outcome,) = rewards.record_all(service, [reward], wait=wait, witness=witness)
     return _result(outcome, reward)
+
+
+def _join_ids(service: Service, pairs: list[tuple[object, object]]) -> str | None:
+    """Says what became of them, for the log."""
+    said = None
+    for user_id, alias in pairs:
+        if user_id is not None and alias is not None:
+            try:
+                add_alias(service, NewAlias.model_validate({"user_id": user_id, "alias": alias}))
+            except ValidationError as error:
+                return f"Its ids were not joined: {explain(error)[0]}"
+            except (Invalid, Conflict) as error:
+                return f"Its ids were not joined: {error}"
+            said = "Its ids now stand for one person."
+    return said
 
 
 def _find(service: Service, source_id: str) -> AnyRow:

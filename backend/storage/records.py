@@ -259,6 +259,7 @@ class ExperimentRecord:
     id: int
     public_id: str
     created_at: float
+    started_at: float
     dimension: int
     factors: dict[str, list[Any]] | None
     version: int
@@ -274,6 +275,7 @@ class ExperimentRecord:
             row.id,
             row.public_id,
             row.created_at,
+            row.started_at,
             row.dimension,
             row.factors,
             row.version,
@@ -284,8 +286,12 @@ class ExperimentRecord:
             row.result and Claim.model_validate(row.result),
         )
 
+    @property
+    def is_draft(self) -> bool:
+        return self.decisions.status == "draft"
+
     def limit_reached(self, now: float) -> ClosedReason | None:
-        return self.settings.limit_reached(self.progress.served, now)
+        return None if self.is_draft else self.settings.limit_reached(self.progress.served, now)
 
     def due_now(self, now: float) -> Work:
         """With fresh work to do. Older work keeps its age, which shows the worker's lag."""

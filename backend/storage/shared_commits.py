@@ -39,6 +39,9 @@ class SharedCommits:
         self._queue.put(Job(request, apply_all, future))
         return future.result()
 
+    def is_alive(self) -> bool:
+        return self._thread.is_alive()
+
     def close(self) -> None:
         self._queue.put(None)
         self._thread.join()

@@ -58,6 +58,7 @@ experiments = Table(
     Column("slug", Text, nullable=False, unique=True),
     Column("name", Text, nullable=False),
     Column("created_at", Double, nullable=False),
+    Column("started_at", Double, nullable=False, server_default="0"),  # later, for a draft
     # Settings.
     Column("reward_type", Text, nullable=False),
     Column("reward_min", Double),
@@ -187,6 +188,7 @@ features = Table(
     Column("columns", JSON, nullable=False),
     Column("matrix", LargeBinary),
     Column("given", JSON, nullable=False),  # each arm's features as they were registered
+    Column("draft", JSON(none_as_null=True)),  # a draft as it was sent, until its start
 )
 
 checkpoints = Table(

@@ -3,6 +3,7 @@
 from backend.errors import Invalid
 from backend.storage.reward_events import RewardEvent, combined
 from backend.traffic import early_events, rejections
+from backend.traffic.places import is_on_offer
 from backend.traffic.rows import Entry, LockedExperiment
 from backend.traffic.schemas import Reward, RewardStatus
 from backend.traffic.transaction import Transaction
@@ -25,7 +26,7 @@ def count(
         if key := key_at_stake(transaction, experiment, entry, reward):
             transaction.record_rejection(experiment, key, str(error))
         raise
-    if reward.arm_id and transaction.positions.get((experiment.id, reward.arm_id)) != entry.arm:
+    if reward.arm_id and not _names_its_arm(transaction, experiment, entry, reward.arm_id):
         transaction.record_unmatched(experiment)
         return "mismatch"
     if entry.status == "pending" and transaction.now > entry.expires_at:
@@ -40,6 +41,17 @@ def count(
                 if key := key_at_stake(transaction, experiment, entry, early):
                     transaction.record_rejection(experiment, key, str(error))
     return status
+
+
+def _names_its_arm(
+    transaction: Transaction, experiment: LockedExperiment, entry: Entry, arm_id: str
+) -> bool:
+    same = transaction.positions.get((experiment.id, arm_id)) == entry.arm
+    # After the close, or with their arm off offer, a user is rightly shown another.
+    is_open = entry.status == "pending" and experiment.status != "closed"
+    if is_open and (same or is_on_offer(transaction, experiment, entry.arm)):
+        transaction.record_named_arm(experiment, entry, same=same)
+    return same
 
 
 def stands_alone(experiment: LockedExperiment, reward: Reward) -> bool:

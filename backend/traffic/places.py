@@ -31,10 +31,10 @@ def hidden_arms(
 
 
 def best_allowed(
-    transaction: Transaction, experiment: LockedExperiment, hidden: Set[int]
+    transaction: Transaction, experiment: LockedExperiment, hidden: Set[int], *, is_in: bool = True
 ) -> Iterator[int]:
-    """Best first. While nothing is counted, the default arm comes before all."""
-    first = None if transaction.is_issuing(experiment) else experiment.default_arm
+    """Best first. For a visitor who is not being counted, the default arm comes before all."""
+    first = None if is_in and transaction.is_issuing(experiment) else experiment.default_arm
     if first is not None and first not in hidden:
         yield first
     for arm in map(int, _lineup(transaction, experiment)):
@@ -68,7 +68,8 @@ def answer_places(
         shown = [place or next(reserve, None) for place in kept[:count]]
         shown += [None] * (count - len(shown))
         taken = {place.arm for place in shown if place}
-        others = islice(best_allowed(transaction, experiment, hidden | taken), count - len(taken))
+        allowed = best_allowed(transaction, experiment, hidden | taken, is_in=bool(own))
+        others = islice(allowed, count - len(taken))
         fill = map(partial(Place, sequence=None), others)
         filled = list(filter(None, (place or next(fill, None) for place in shown)))
         for place in filled:

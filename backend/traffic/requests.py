@@ -38,6 +38,14 @@ def submit(service: Service, request: Request[Answer]) -> Answer:
     return answer
 
 
+def look(service: Service, request: Request[Answer]) -> Answer:
+    """For a request that enters nobody: it takes no lock, and nothing that it does is stored."""
+    with service.database.read() as connection:
+        transaction = Transaction(connection, service.clock, [*request.experiments()], lock=False)
+        request.announce(transaction)
+        return request.apply(transaction)()
+
+
 def _apply_all(
     service: Service, connection: Connection, requests: Sequence[Request[Any]]
 ) -> list[Any]:

@@ -13,8 +13,9 @@ from backend.service import Service
 from backend.storage.records import Claim
 from backend.storage.suggestion_ids import IdParts, parse_suggestion_id
 from backend.storage.tables import experiments
-from backend.traffic import early_events, segments
+from backend.traffic import browser_rewards, early_events, segments, users
 from backend.traffic.counting import count, stands_alone
+from backend.traffic.crawlers import is_crawler
 from backend.traffic.requests import submit
 from backend.traffic.rows import Entry, LockedExperiment, Place
 from backend.traffic.schemas import Reward, RewardResult, RewardStatus, Suggestion
@@ -35,9 +36,10 @@ def record_all(
     *,
     wait: bool = False,
     witness: Witness | None = None,
+    from_browser: bool = False,
 ) -> list[Outcome]:
     """An outcome for each reward, in order. A refused reward stores nothing, and stops no other."""
-    request = _Record(rewards, suggest=not wait, witness=witness)
+    request = _Record(rewards, suggest=not wait, witness=witness, from_browser=from_browser)
     outcomes = submit(service, request)
     statuses = Counter("rejected" if isinstance(o, ServiceError) else o.status for o in outcomes)
     for status, times in statuses.items():
@@ -56,8 +58,12 @@ def record_all(
     return outcomes
 
 
-def record(service: Service, reward: Reward, *, wait: bool = False) -> RewardResult:
-    (outcome,) = record_all(service, [reward], wait=wait)
+def record(
+    service: Service, reward: Reward, *, wait: bool = False, from_browser: bool = False
+) -> RewardResult:
+    if from_browser:
+        browser_rewards.require_plain(reward, wait=wait)
+    (outcome,) = record_all(service, [reward], wait=wait, from_browser=from_browser)
     if isinstance(outcome, ServiceError):
         raise outcome
     return outcome
@@ -71,6 +77,7 @@ class _Record:
         record: bool = True,
         suggest: bool = True,
         witness: Witness | None = None,
+        from_browser: bool = False,
     ) -> None:
         self._items = [
             (reward, parse_suggestion_id(reward.suggestion_id or "")) for reward in rewards
@@ -78,6 +85,7 @@ class _Record:
         self._record = record
         self._suggest = suggest
         self._witness = witness
+        self._from_browser = from_browser
         self.to_step: dict[int, int] = {}  # by experiment: the resolved count that covers these
 
     def __len__(self) -> int:
@@ -103,7 +111,7 @@ class _Record:
                     if not stands_alone(experiment, reward) or reward.order_id or reward.currency:
                         transaction.events.of.want(key)
                 elif reward.user_id:
-                    segments.want_user(transaction, experiment, reward.user_id)
+                    users.want_own(transaction, experiment, reward.user_id)
                 if reward.arm_id:
                     for part in transaction.parts(experiment):
                         transaction.positions.want((part.id, reward.arm_id))
@@ -131,6 +139,8 @@ class _Record:
         experiment, entry = locate(transaction, reward, parts)
         if experiment is None:
             return lambda: RewardResult(status="ignored")
+        if self._from_browser:
+            browser_rewards.require_open(experiment)
         if entry is None:
             experiment = segments.segment_for(transaction, experiment, reward.context)
         if reward.suggest_next and entry and entry.user_id and experiment.settings.sticky:
@@ -138,8 +148,13 @@ class _Record:
                 "a sticky user has one suggestion for the whole experiment", "suggest_next"
             )
         status = self._store(transaction, experiment, entry, reward) if self._record else "ignored"
+        if self._from_browser:
+            experiment.browser_rewards += status == "accepted"
+            return lambda: RewardResult(status=status)  # how it stands is not for visitors
         following = (
-            _next(transaction, experiment, entry) if reward.suggest_next and self._suggest else None
+            _next(transaction, experiment, entry, reward)
+            if reward.suggest_next and self._suggest
+            else None
         )
         claim = Claim.model_validate(experiment.result) if experiment.result else None
         return lambda: RewardResult(
@@ -195,9 +210,10 @@ def locate(
         return named, None
     if not named.settings.sticky:
         raise Invalid("rewards by user need a sticky experiment; send suggestion_id", "user_id")
-    if entry := segments.find_user(transaction, named, reward.user_id):
-        return segments.segment_of(transaction, named, entry), entry
-    if slate := segments.find_slate(transaction, named, reward.user_id):
+    own = users.find_own(transaction, named, reward.user_id)
+    if isinstance(own, Entry):
+        return segments.segment_of(transaction, named, own), own
+    if slate := own:
         if reward.follows_an_order and reward.arm_id is None:
             return slate.home, None  # it waits for its order
         return slate.home, _in_slate(transaction, *slate, reward.arm_id)
@@ -227,13 +243,17 @@ def _in_slate(
 
 
 def _next(
-    transaction: Transaction, experiment: LockedExperiment, entry: Entry | None
+    transaction: Transaction, experiment: LockedExperiment, entry: Entry | None, reward: Reward
 ) -> Callable[[], Suggestion]:
     if entry and entry.next_sequence is not None:
         return answer_with(
             transaction, experiment, transaction.entries[experiment.id, entry.next_sequence]
         )
-    following = transaction.issue(experiment, entry.user_id if entry else None)
+    user_id = entry.user_id if entry else None
+    if is_crawler(reward.context) or not users.is_let_in(transaction, experiment, user_id):
+        transaction.record_uncounted(experiment)
+        return answer_with(transaction, experiment, None)
+    following = transaction.issue(experiment, user_id)
     if entry and following:
         transaction.link_next(entry, following)
     return answer_with(transaction, experiment, following)

@@ -11,7 +11,11 @@ from backend.schemas.terms import Currency, Status
 RewardStatus = Literal["accepted", "duplicate", "late", "mismatch", "ignored"]
 Context = Annotated[
     dict[str, JsonValue],
-    Field(max_length=100, description="About the visitor; the key of `segments` picks the segment"),
+    Field(
+        max_length=100,
+        description="About the visitor. The key of `segments` picks the segment, and `user_agent` "
+        "shows a crawler",
+    ),
 ]
 MAX_SLATE = 100
 Excluded = Annotated[
@@ -24,22 +28,26 @@ Excluded = Annotated[
 ]
 
 
-class SuggestionRequest(Input):
-    user_id: Id | None = None
+class Asking(Input):
     context: Context | None = None
     exclude_arm_ids: Excluded = Field(default_factory=list)
     force_arm_id: Id | None = Field(
         default=None, description="Show this arm as a preview, which is neither counted nor stored"
     )
+    peek: StrictBool = Field(
+        default=False, description="The user's arm if they have one. It enters nobody"
+    )
 
 
-class SuggestionBatchRequest(Input):
+class SuggestionRequest(Asking):
+    user_id: Id | None = None
+
+
+class SuggestionBatchRequest(Asking):
     count: Annotated[int, Field(strict=True, ge=1, le=MAX_BATCH)] | None = None
     user_ids: (
         Annotated[list[Id], Field(min_length=1, max_length=MAX_BATCH, fail_fast=True)] | None
     ) = None
-    context: Context | None = None
-    exclude_arm_ids: Excluded = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _one_of_the_two(self) -> Self:
@@ -51,11 +59,18 @@ class SuggestionBatchRequest(Input):
         return list(self.user_ids) if self.user_ids else [None] * (self.count or 0)
 
 
-class SlateRequest(Input):
+class SlateRequest(Asking):
     count: Annotated[int, Field(strict=True, ge=1, le=MAX_SLATE)]
     user_id: Id | None = None
-    context: Context | None = None
-    exclude_arm_ids: Excluded = Field(default_factory=list)
+
+
+class NewAlias(Input):
+    user_id: Id
+    alias: Id = Field(description="Another id of the same person, such as their anonymous one")
+
+
+class Aliases(BaseModel):
+    user_ids: list[str] = Field(description="Every id of the person")
 
 
 class ShownArm(BaseModel):

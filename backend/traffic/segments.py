@@ -52,31 +52,6 @@ def key_of(
     return entry_key(transaction, experiment, parts.number(experiment.settings))
 
 
-def want_user(transaction: Transaction, experiment: LockedExperiment, user_id: str) -> None:
-    for part in transaction.parts(experiment):
-        transaction.users.want((part.id, user_id))
-        if part.has_slates:
-            transaction.slates.of.want((part.id, user_id))
-
-
-def find_user(transaction: Transaction, experiment: LockedExperiment, user_id: str) -> Entry | None:
-    """A sticky user is counted once, in the first segment that they came from."""
-    for part in transaction.parts(experiment):
-        if entry := transaction.users.get((part.id, user_id)):
-            return entry
-    return None
-
-
-def find_slate(
-    transaction: Transaction, experiment: LockedExperiment, user_id: str
-) -> Slate | None:
-    """What a sticky user keeps who has no suggestion of their own."""
-    for part in transaction.parts(experiment):
-        if part.has_slates and (places := transaction.slates.of.get((part.id, user_id))):
-            return Slate(part, places)
-    return None
-
-
 def slate_of(transaction: Transaction, experiment: LockedExperiment, entry: Entry) -> Slate:
     return Slate(segment_of(transaction, experiment, entry), [Place(entry.arm, entry.sequence)])
 

@@ -2,88 +2,64 @@
 
 import json
 import random
-from collections.abc import Callable, Iterable, Set
-from dataclasses import dataclass
+from collections.abc import Callable, Set
 
 from backend.service import Service
 from backend.storage.idempotency import Receipt, fingerprint_of
 from backend.traffic import segments
-from backend.traffic.places import answer_places, best_allowed, hidden_arms
-from backend.traffic.requests import submit
-from backend.traffic.rows import LockedExperiment, Place, Slate
+from backend.traffic.places import answer_places, best_allowed, describe
+from backend.traffic.requests import look, submit
+from backend.traffic.rows import Entry, LockedExperiment, Place, Slate
 from backend.traffic.schemas import SlateRequest, Suggestion
 from backend.traffic.transaction import Transaction
-from backend.traffic.visitors import is_placeholder
+from backend.traffic.visits import Caller, Venue, Visit
 from linbai.slates import compose
 
 _DRAWS_PER_PLACE = 2  # at most: a design may have fewer arms than the slate has places
 
 
 def suggest_slate(
-    service: Service, experiment: str, request: SlateRequest, idempotency_key: str | None = None
+    service: Service, experiment: str, asked: SlateRequest, caller: Caller
 ) -> list[Suggestion]:
     """Distinct arms, in the order to show."""
-    return submit(service, _Slate(experiment, request, idempotency_key))
+    request = _Slate(experiment, [asked.user_id], asked, caller)
+    return look(service, request) if request.only_looks else submit(service, request)
 
 
-@dataclass(frozen=True)
-class _Slate:
-    experiment: str
-    request: SlateRequest
-    key: str | None
+class _Slate(Visit):
+    asking: SlateRequest
 
     def __len__(self) -> int:
-        return self.request.count
-
-    def experiments(self) -> Iterable[str]:
-        return (self.experiment,)
-
-    def announce(self, transaction: Transaction) -> None:
-        if experiment := transaction.experiments.get(self.experiment):
-            if self.key is not None:
-                transaction.receipts.want(experiment.id, self.key)
-            if experiment.settings.sticky and self.request.user_id is not None:
-                segments.want_user(transaction, experiment, self.request.user_id)
-            for arm_id in self.request.exclude_arm_ids:
-                transaction.positions.want((experiment.id, arm_id))
+        return self.asking.count
 
     def apply(self, transaction: Transaction) -> Callable[[], list[Suggestion]]:
-        experiment, request = transaction.experiment(self.experiment), self.request
-        segment = segments.segment_for(transaction, experiment, request.context)
-        hidden = hidden_arms(transaction, experiment, request.exclude_arm_ids)
-        fingerprint = fingerprint_of(request.model_dump()) if self.key else ""
-        if self.key and (
-            receipt := transaction.receipts.find(experiment.id, self.key, fingerprint)
-        ):
+        experiment, segment, hidden = venue = self.venue(transaction)
+        if (forced := self.forced_arm(transaction, venue)) is not None:
+            rest = answer_places(transaction, segment, None, len(self) - 1, hidden | {forced})
+            return lambda: [describe(transaction, segment, forced, None), *rest()]
+        key = self.key
+        sent = self.asking.model_dump(exclude={"peek", "force_arm_id"}) if key else None
+        fingerprint = fingerprint_of(sent) if key else ""
+        if key and (receipt := transaction.receipts.find(experiment.id, key, fingerprint)):
             slate = segments.from_receipt(
                 transaction, experiment, json.loads(str(receipt.sequences))
             )
         else:
-            before, slate = segment.issued, self._choose(transaction, experiment, segment, hidden)
-            if self.key and segment.issued > before:
+            before, slate = segment.issued, self._choose(transaction, venue)
+            if key and segment.issued > before:
                 stored, now = json.dumps(segments.as_receipt(slate)), transaction.now
                 transaction.receipts.add(
-                    Receipt(experiment.id, self.key, experiment.id, fingerprint, stored, now)
+                    Receipt(experiment.id, key, experiment.id, fingerprint, stored, now)
                 )
-        return answer_places(transaction, segment, slate, request.count, hidden)
+        return answer_places(transaction, segment, slate, len(self), hidden)
 
-    def _choose(
-        self,
-        transaction: Transaction,
-        experiment: LockedExperiment,
-        segment: LockedExperiment,
-        hidden: Set[int],
-    ) -> Slate:
-        user_id = self.request.user_id
-        if is_placeholder(user_id):
-            transaction.record_placeholder(segment)
-            user_id = None
-        if experiment.settings.sticky and user_id is not None:
-            if entry := segments.find_user(transaction, experiment, user_id):
-                return segments.slate_of(transaction, experiment, entry)
-            if known := segments.find_slate(transaction, experiment, user_id):
-                return known
-        return Slate(segment, _draw(transaction, segment, self.request.count, user_id, hidden))
+    def _choose(self, transaction: Transaction, venue: Venue) -> Slate:
+        experiment, segment, hidden = venue
+        user_id, own, enters = self.arrive(transaction, venue, self.asking.user_id)
+        if isinstance(own, Entry):
+            return segments.slate_of(transaction, experiment, own)
+        places = _draw(transaction, segment, len(self), user_id, hidden) if enters else []
+        return own or Slate(segment, places)
 
 
 def _draw(

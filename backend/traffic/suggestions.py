@@ -1,126 +1,68 @@
 """Tells a site which arm to show."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence, Set
 from typing import Any
 
 from backend.errors import Conflict
 from backend.service import Service
-from backend.storage.arms import find_arm
-from backend.storage.experiments import find
 from backend.storage.idempotency import Receipt, fingerprint_of
 from backend.traffic import segments
-from backend.traffic.places import answer_places, best_allowed, describe, hidden_arms, is_on_offer
-from backend.traffic.requests import submit
+from backend.traffic.places import answer_places, best_allowed, describe, is_on_offer
+from backend.traffic.requests import look, submit
 from backend.traffic.rows import Entry, LockedExperiment, Place, Slate
-from backend.traffic.schemas import Context, ShownArm, Suggestion
+from backend.traffic.schemas import Asking, Suggestion
 from backend.traffic.transaction import Transaction
-from backend.traffic.visitors import is_placeholder
-
-_Own = Entry | Slate | None  # a suggestion, the places that stand in for one, or nothing
+from backend.traffic.users import Own
+from backend.traffic.visits import Caller, Venue, Visit
 
 
 def suggest(
     service: Service,
     experiment: str,
     visitors: Sequence[str | None],
-    idempotency_key: str | None = None,
-    context: Context | None = None,
-    exclude_arm_ids: Sequence[str] = (),
+    asking: Asking | None = None,
+    caller: Caller | None = None,
 ) -> list[Suggestion]:
     """One suggestion for each visitor: a user id, or None for an anonymous one."""
-    return submit(
-        service, _Suggest(experiment, visitors, idempotency_key, context, exclude_arm_ids)
-    )
+    request = Suggest(experiment, visitors, asking or Asking(), caller or Caller())
+    return look(service, request) if request.only_looks else submit(service, request)
 
 
-def preview(service: Service, reference: str, arm_id: str) -> Suggestion:
-    """What a visitor who is shown this arm would get. It changes nothing."""
-    with service.database.read() as connection:
-        experiment = find(connection, reference)
-        arm = find_arm(connection, experiment.id, arm_id, "force_arm_id")
-    return Suggestion(
-        id=None,
-        experiment_id=experiment.public_id,
-        experiment_status=experiment.decisions.status,
-        arm=ShownArm(id=arm.arm_id, name=arm.name, payload=arm.payload),
-        counted=False,
-        expires_at=None,
-    )
-
-
-@dataclass(frozen=True)
-class _Suggest:
-    experiment: str
-    visitors: Sequence[str | None]
-    key: str | None
-    context: Context | None
-    excluded: Sequence[str]
-
+class Suggest(Visit):
     def __len__(self) -> int:
         return len(self.visitors)
 
-    def experiments(self) -> Iterable[str]:
-        return (self.experiment,)
-
-    def announce(self, transaction: Transaction) -> None:
-        if experiment := transaction.experiments.get(self.experiment):
-            if self.key is not None:
-                transaction.receipts.want(experiment.id, self.key)
-            for user_id in self.visitors:
-                if experiment.settings.sticky and user_id is not None:
-                    segments.want_user(transaction, experiment, user_id)
-            for arm_id in self.excluded:
-                transaction.positions.want((experiment.id, arm_id))
-
     def apply(self, transaction: Transaction) -> Callable[[], list[Suggestion]]:
-        experiment = transaction.experiment(self.experiment)
-        segment = segments.segment_for(transaction, experiment, self.context)
-        hidden = hidden_arms(transaction, experiment, self.excluded)
+        experiment, segment, hidden = venue = self.venue(transaction)
+        if (forced := self.forced_arm(transaction, venue)) is not None:
+            return lambda: [describe(transaction, segment, forced, None)] * len(self)
         if hidden and next(best_allowed(transaction, segment, hidden), None) is None:
             raise Conflict("leaves no arm that can be shown", "exclude_arm_ids")
-        if self.key is None:
-            chosen = self._choose(transaction, experiment, segment, hidden)
-        else:
-            chosen = self._choose_once(transaction, experiment, segment, hidden, self.key)
+        key = self.key
+        chosen = (
+            self._choose_once(transaction, venue, key) if key else self._choose(transaction, venue)
+        )
         answers = [_answer_in(transaction, experiment, segment, own, hidden) for own in chosen]
         return lambda: [answer() for answer in answers]
 
-    def _choose(
-        self,
-        transaction: Transaction,
-        experiment: LockedExperiment,
-        segment: LockedExperiment,
-        hidden: Set[int],
-    ) -> list[_Own]:
+    def _choose(self, transaction: Transaction, venue: Venue) -> list[Own]:
         chosen = []
-        for user_id in self.visitors:
-            if user_id is not None and is_placeholder(user_id):
-                transaction.record_placeholder(segment)
-                chosen.append(_enter(transaction, segment, None, hidden))
-                continue
-            known: _Own = None
-            if experiment.settings.sticky and user_id:
-                known = segments.find_user(transaction, experiment, user_id)
-                known = known or segments.find_slate(transaction, experiment, user_id)
-            chosen.append(known or _enter(transaction, segment, user_id, hidden))
+        for visitor in self.visitors:
+            user_id, own, enters = self.arrive(transaction, venue, visitor)
+            chosen.append(
+                _enter(transaction, venue.segment, user_id, venue.hidden) if enters else own
+            )
         return chosen
 
-    def _choose_once(
-        self,
-        transaction: Transaction,
-        experiment: LockedExperiment,
-        segment: LockedExperiment,
-        hidden: Set[int],
-        key: str,
-    ) -> list[_Own]:
-        value = segment.settings.segment
-        request = [self.visitors, self.excluded] if self.excluded else self.visitors
+    def _choose_once(self, transaction: Transaction, venue: Venue, key: str) -> list[Own]:
+        experiment, value = venue.experiment, venue.segment.settings.segment
+        excluded = self.asking.exclude_arm_ids
+        request = [self.visitors, excluded] if excluded else self.visitors
         fingerprint = fingerprint_of(request if value is None else {value: request})
         if receipt := transaction.receipts.find(experiment.id, key, fingerprint):
             return _recalled(transaction, experiment, json.loads(receipt.sequences or "[]"))
-        chosen = self._choose(transaction, experiment, segment, hidden)
+        chosen = self._choose(transaction, venue)
         if any(chosen):
             issued = json.dumps([_noted(transaction, experiment, own) for own in chosen])
             transaction.receipts.add(
@@ -129,7 +71,7 @@ class _Suggest:
         return chosen
 
 
-def _noted(transaction: Transaction, experiment: LockedExperiment, own: _Own) -> object:
+def _noted(transaction: Transaction, experiment: LockedExperiment, own: Own) -> object:
     if isinstance(own, Entry):
         return segments.number_of(transaction, experiment, own)
     return own and segments.as_receipt(own)
@@ -137,7 +79,7 @@ def _noted(transaction: Transaction, experiment: LockedExperiment, own: _Own) ->
 
 def _recalled(
     transaction: Transaction, experiment: LockedExperiment, noted: list[Any]
-) -> list[_Own]:
+) -> list[Own]:
     keys = {n: segments.entry_key(transaction, experiment, n) for n in noted if isinstance(n, int)}
     for key in keys.values():
         transaction.entries.want(key)
@@ -151,7 +93,7 @@ def _recalled(
 
 def _enter(
     transaction: Transaction, experiment: LockedExperiment, user_id: str | None, hidden: Set[int]
-) -> _Own:
+) -> Own:
     if (arm := transaction.next_arm(experiment)) is None:
         return None
     if arm not in hidden:
@@ -168,7 +110,7 @@ def _answer_in(
     transaction: Transaction,
     experiment: LockedExperiment,
     segment: LockedExperiment,
-    own: _Own,
+    own: Own,
     hidden: Set[int],
 ) -> Callable[[], Suggestion]:
     """A user who came first from another segment keeps that one's arm, until it closes."""

@@ -11,6 +11,7 @@ from operator import attrgetter
 from sqlalchemy import Connection, bindparam, or_, select
 
 from backend.storage import bulk
+from backend.storage.aliases import Person, read_people
 from backend.storage.batched_reads import Loader
 from backend.storage.bulk import AnyRow
 from backend.storage.experiments import DELETING, is_reference, unknown_experiment
@@ -18,7 +19,7 @@ from backend.storage.idempotency import Receipts
 from backend.storage.records import ExperimentSettings, columns_of
 from backend.storage.skips import add_skips
 from backend.storage.suggestion_ids import new_token
-from backend.storage.tables import IS_STICKY, arms, experiments, phases, suggestions
+from backend.storage.tables import IS_STICKY, aliases, arms, experiments, phases, suggestions
 from backend.traffic import rejections
 from backend.traffic.event_rows import EventRows
 from backend.traffic.rows import ENTRY_COLUMNS, EXPERIMENT_COLUMNS, Entry, LockedExperiment
@@ -33,9 +34,11 @@ _ENTRY_KEY = ("experiment_id", "sequence")
 _ARM_KEY = ("experiment_id", "position")
 _ARM_COUNTS = ("served", "rewarded", "expired", "total", "accruing", "accrued")
 
+_COLUMNS = [experiments.c[name] for name in columns_of(ExperimentSettings) + EXPERIMENT_COLUMNS]
+_ANY_ALIAS = select(aliases.c.user_id).exists()
 # One lock order, by id, for every writer: without it, batches deadlock.
-_LOCK = (
-    select(*(experiments.c[name] for name in columns_of(ExperimentSettings) + EXPERIMENT_COLUMNS))
+_READ = (
+    select(*_COLUMNS, _ANY_ALIAS)
     .where(
         or_(
             experiments.c.id.in_(bindparam("ids")),
@@ -45,23 +48,28 @@ _LOCK = (
         experiments.c.status != DELETING,
     )
     .order_by(experiments.c.id)
-    .with_for_update(key_share=True)
 )
-_LOCK_SEGMENTS = (
-    select(*_LOCK.selected_columns)
+_READ_SEGMENTS = (
+    select(*_COLUMNS)
     .where(experiments.c.parent_id.in_(bindparam("parents")))
     .order_by(experiments.c.id)
-    .with_for_update(key_share=True)
 )
+_LOCK = _READ.with_for_update(key_share=True)
+_LOCK_SEGMENTS = _READ_SEGMENTS.with_for_update(key_share=True)
 
 
 def _locked(row: AnyRow) -> LockedExperiment:
-    return LockedExperiment(ExperimentSettings(*row[:_SETTINGS]), *row[_SETTINGS:])
+    return LockedExperiment(ExperimentSettings(*row[:_SETTINGS]), *row[_SETTINGS : len(_COLUMNS)])
 
 
 class Transaction:
     def __init__(
-        self, connection: Connection, clock: Callable[[], float], references: Collection[int | str]
+        self,
+        connection: Connection,
+        clock: Callable[[], float],
+        references: Collection[int | str],
+        *,
+        lock: bool = True,
     ) -> None:
         self.connection = connection
         wanted = {
@@ -69,20 +77,23 @@ class Transaction:
             "names": [name for name in references if isinstance(name, str) and is_reference(name)],
         }
         self.experiments: dict[int | str, LockedExperiment] = {}
-        for row in connection.execute(_LOCK, wanted):
-            experiment = _locked(row)
+        self.has_aliases = False
+        for row in connection.execute(_LOCK if lock else _READ, wanted):
+            experiment, self.has_aliases = _locked(row), row[-1]
             for reference in (experiment.id, experiment.public_id, experiment.settings.slug):
                 self.experiments[reference] = experiment
         self._segments: dict[int, list[LockedExperiment]] = {
             each.id: [] for each in self.experiments.values() if each.settings.segments
         }
         if self._segments:
-            for row in connection.execute(_LOCK_SEGMENTS, {"parents": list(self._segments)}):
+            query = _LOCK_SEGMENTS if lock else _READ_SEGMENTS
+            for row in connection.execute(query, {"parents": list(self._segments)}):
                 self._segments[row.parent_id].append(_locked(row))
         self.now = clock()  # read under the lock, so that a reward and its expiry have one order
 
         self.entries = Loader(self._load_entries)  # by (experiment, sequence)
         self.users = Loader(self._load_users)  # by (experiment, sticky user)
+        self.people = Loader(self._load_people)  # by (experiment, user with an alias)
         self.arms = Loader(self._load_arms)  # by (experiment, position)
         self.positions = Loader(self._load_positions)  # by (experiment, arm id)
         self.receipts = Receipts(connection)
@@ -96,6 +107,7 @@ class Transaction:
         self._resolved: Counter[tuple[int, int]] = Counter()
         self._skips: Counter[tuple[int, int, int]] = Counter()
         self._excluded: Counter[tuple[int, int]] = Counter()
+        self._named: defaultdict[tuple[int, int], list[int]] = defaultdict(lambda: [0, 0])
         self._arm_counts: defaultdict[tuple[int, int], dict[str, float]] = defaultdict(
             lambda: dict.fromkeys(_ARM_COUNTS, 0)
         )
@@ -108,6 +120,12 @@ class Transaction:
     def parts(self, experiment: LockedExperiment) -> list[LockedExperiment]:
         """The rows that hold its traffic: its segments in order, or else itself."""
         return self._segments.get(experiment.id) or [experiment]
+
+    def want_user(self, experiment: LockedExperiment, user_id: str) -> None:
+        for part in self.parts(experiment):
+            self.users.want((part.id, user_id))
+            if part.has_slates:
+                self.slates.of.want((part.id, user_id))
 
     def is_issuing(self, experiment: LockedExperiment) -> bool:
         return experiment.status == "running" and not experiment.settings.limit_reached(
@@ -238,6 +256,14 @@ class Transaction:
         experiment.unmatched += 1
         self._touched.add(experiment)
 
+    def record_named_arm(self, experiment: LockedExperiment, entry: Entry, *, same: bool) -> None:
+        """A reward said which arm was shown."""
+        self._named[experiment.id, entry.arm][0 if same else 1] += 1
+        if not same:
+            experiment.mismatched += 1
+            experiment.due_by(self.now)
+            self._touched.add(experiment)
+
     def record_rejection(self, experiment: LockedExperiment, key: str, detail: str) -> None:
         rejections.add(self.connection, experiment, key, detail)
         experiment.due_by(self.now)
@@ -264,6 +290,8 @@ class Transaction:
         bulk.increase(connection, phases, ("resolved",), ("experiment_id", "number"), resolved)
         counts = [(*sums.values(), *key) for key, sums in self._arm_counts.items()]
         bulk.increase(connection, arms, _ARM_COUNTS, _ARM_KEY, counts)
+        named = [(*sums, *key) for key, sums in self._named.items()]
+        bulk.increase(connection, arms, ("confirmed", "mismatched"), _ARM_KEY, named)
         touched = list(map(attrgetter(*_EXPERIMENT_CHANGES, "id"), self._touched))
         bulk.assign(connection, experiments, _EXPERIMENT_CHANGES, ("id",), touched)
         self.receipts.flush()
@@ -312,6 +340,16 @@ class Transaction:
         for row in bulk.fetch(self.connection, suggestions, ENTRY_COLUMNS, by, keys, IS_STICKY):
             entry = self.entries.remember((row.experiment_id, row.sequence), Entry(*row))
             yield (row.experiment_id, row.user_id), entry
+
+    def _load_people(
+        self, keys: Collection[tuple[int, str]]
+    ) -> Iterator[tuple[tuple[int, str], Person]]:
+        people = read_people(self.connection, {user_id for _, user_id in keys})
+        for experiment_id, user_id in keys:
+            if person := people.get(user_id):
+                for other in person.user_ids:
+                    self.want_user(self.experiments[experiment_id], other)
+                yield (experiment_id, user_id), person
 
     def _load_arms(
         self, keys: Collection[tuple[int, int]]

@@ -11,6 +11,7 @@ down_revision = "0007"
 
 def upgrade() -> None:
     for column in (
+        sa.Column("started_at", sa.Double(), nullable=False, server_default="0"),
         sa.Column("public", sa.Text()),
         sa.Column("traffic_share", sa.Double(), nullable=False, server_default="1"),
         sa.Column("retention_days", sa.Double()),
@@ -20,6 +21,8 @@ def upgrade() -> None:
         sa.Column("forgotten_at", sa.Double()),
     ):
         op.add_column("experiments", column)
+    op.execute("UPDATE experiments SET started_at = created_at")
+    op.add_column("features", sa.Column("draft", sa.JSON()))
     for name in ("confirmed", "mismatched"):
         op.add_column("arms", sa.Column(name, sa.BigInteger(), nullable=False, server_default="0"))
     op.add_column("keys", sa.Column("origins", sa.JSON()))

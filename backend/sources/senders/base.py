@@ -59,6 +59,8 @@ class Scheme:
     require_secret: Callable[[str], None] = require_text_secret
     # From the body and `count_trials`: why an event is no reward, under any mapping.
     reason_to_skip: Callable[[dict[str, Any], bool], str | None] = lambda event, count_trials: None
+    # From the body: a user id and an alias, if the event says that they are one person.
+    same_person: Callable[[dict[str, Any]], list[tuple[object, object]]] = lambda event: []
     chooses_secret: bool = False  # the sender makes the secret, often after it is given the URL
     sends_purchases: bool = True  # under its default `when`
 

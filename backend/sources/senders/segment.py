@@ -2,6 +2,7 @@
 
 import hmac
 from collections.abc import Sequence
+from typing import Any
 
 from backend.errors import Unauthorized
 from backend.sources.senders.base import Scheme, SignedRequest, require_match
@@ -19,6 +20,12 @@ def _check(request: SignedRequest, secrets: Sequence[str]) -> None:
     )
 
 
+def _same_person(event: dict[str, Any]) -> list[tuple[object, object]]:
+    if event.get("type") not in ("identify", "alias"):
+        return []
+    return [(event.get("userId"), event.get(other)) for other in ("previousId", "anonymousId")]
+
+
 _ORDER = {
     "suggestion_id": "field(properties, 'suggestion_id')",
     # A visitor is often given an arm anonymously, and signs in only to pay.
@@ -30,6 +37,7 @@ _ORDER = {
 
 SCHEME = Scheme(
     check=_check,
+    same_person=_same_person,
     labels=lambda headers, body: (body.get("messageId"), body.get("event") or body.get("type")),
     mapping={
         "when": "type == 'track' "

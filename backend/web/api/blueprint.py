@@ -9,7 +9,8 @@ from flask_openapi.blueprint import APIBlueprint
 from pydantic import BaseModel, Field, create_model
 
 from backend.schemas.base import Input
-from backend.web.api.access import Roles, require
+from backend.web.api import cors
+from backend.web.api.access import KeyQuery, Roles, require, service
 from backend.web.api.parsing import MAX_BODY_BYTES, MAX_IDEMPOTENCY_KEY, parse_body, parse_query
 from backend.web.api.problems import MEDIA_TYPE
 
@@ -27,7 +28,11 @@ class _IdempotencyHeader(BaseModel):
 
 
 class Routes(APIBlueprint):
-    def __init__(self, name: str, prefix: str = PREFIX) -> None:
+    def __init__(
+        self, name: str, prefix: str = PREFIX, failures: dict[str, Any] | None = None
+    ) -> None:
+        """`failures` are the errors, by status, that are not RFC 9457 problems."""
+        self._failures = failures or {}
         super().__init__(name, __name__, url_prefix=prefix, abp_tags=[{"name": name}])
 
     def add(
@@ -51,6 +56,9 @@ class Routes(APIBlueprint):
         def register(view: View) -> View:
             hints = get_type_hints(view)
             body, query, returns = hints.get("body"), hints.get("query"), hints["return"]
+            plain_query = KeyQuery if "public" in roles else Input
+            if "public" in roles:
+                self.add_url_rule(rule, "preflight", _preflight, methods=["OPTIONS"])
 
             def handle(**arguments: Any) -> Response:
                 if roles:
@@ -58,7 +66,7 @@ class Routes(APIBlueprint):
                 if query:
                     arguments["query"] = parse_query(query)
                 elif roles and request.query_string:
-                    parse_query(Input)
+                    parse_query(plain_query)
                 if body:
                     arguments["body"] = parse_body(body, max_bytes)
                 elif method == "POST" and not raw_body:
@@ -72,7 +80,7 @@ class Routes(APIBlueprint):
             schemas = {
                 "path": create_model("Path", **path) if path else None,
                 "header": _IdempotencyHeader if idempotent else None,
-                "query": query,
+                "query": query or (KeyQuery if "public" in roles else None),
                 "body": body,
             }
             handle.__name__, handle.__doc__ = view.__name__, view.__doc__
@@ -87,13 +95,17 @@ class Routes(APIBlueprint):
                 rule,
                 operation_id=view.__name__,
                 security=[{"key": []}] if roles else None,
-                responses=answers | {"422": _PROBLEM, "default": _PROBLEM},
+                responses=answers | self._failures | {"422": _PROBLEM, "default": _PROBLEM},
                 openapi_extensions={"x-roles": list(roles)},
                 **({"request_body": _raw(raw_body) | {"required": True}} if raw_body else {}),
             )(handle)
             return view
 
         return register
+
+
+def _preflight(**_: str) -> Response:
+    return cors.preflight(service())
 
 
 def _raw(media_type: str) -> dict[str, Any]:

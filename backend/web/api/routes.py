@@ -5,6 +5,7 @@ from backend.web.api import (
     experiments,
     health,
     keys,
+    ofrep,
     results,
     sources,
     subscriptions,
@@ -14,6 +15,7 @@ from backend.web.api import (
 BLUEPRINTS = (
     experiments.blueprint,
     traffic.blueprint,
+    ofrep.blueprint,
     results.blueprint,
     catalogs.blueprint,
     sources.blueprint,

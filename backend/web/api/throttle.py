@@ -13,7 +13,7 @@ from limits import parse
 from limits.storage import MemoryStorage
 from limits.strategies import FixedWindowRateLimiter
 
-from backend.access.keys import KeyRing, digest_of
+from backend.access.keys import Grant, KeyRing, digest_of
 from backend.access.schemas import Role
 from backend.errors import TooMany
 
@@ -30,18 +30,21 @@ class Throttle:
         self._lock = threading.Lock()
 
     def role_of(self, key: str) -> Role | None:
+        return grant.role if (grant := self.grant_of(key)) else None
+
+    def grant_of(self, key: str) -> Grant | None:
         """None for a bad key. Over the limit, a right guess gets a wrong one's TooMany."""
         digest = digest_of(key)
         if self._keys.is_configured(digest):
             if not self._keys.admin_key_is_weak:
-                return "admin"
+                return Grant("admin")
             with self._lock:
                 if self._has_tries(caller := _caller()):
                     self._admins[caller] = True
-                    return "admin"
-        if (role := self._keys.stored_role_of(digest)) is None:
+                    return Grant("admin")
+        if (grant := self._keys.stored_grant(digest)) is None:
             self.count_failure()
-        return role
+        return grant
 
     def count_failure(self) -> None:
         with self._lock:
@@ -61,9 +64,13 @@ class Throttle:
         return peer_has_tries and self._failures.test(FAILURES, *caller)
 
 
+def peer() -> str:
+    """The address that connected."""
+    return request.environ["werkzeug.proxy_fix.orig"]["REMOTE_ADDR"] or ""
+
+
 def _caller() -> tuple[str, str]:
-    peer = request.environ["werkzeug.proxy_fix.orig"]["REMOTE_ADDR"]
-    return peer or "", request.remote_addr or ""
+    return peer(), request.remote_addr or ""
 
 
 def throttle() -> Throttle:

@@ -1,10 +1,13 @@
 """The routes that a site calls for every visitor."""
 
+from flask import request
 from pydantic import ValidationError
 
 from backend.errors import ServiceError
-from backend.traffic import rewards, slates, suggestions
+from backend.traffic import aliases, rewards, slates, suggestions
 from backend.traffic.schemas import (
+    Aliases,
+    NewAlias,
     Reward,
     RewardBatch,
     RewardBatchResult,
@@ -17,7 +20,8 @@ from backend.traffic.schemas import (
     SuggestionRequest,
     WaitQuery,
 )
-from backend.web.api.access import SITE, service
+from backend.traffic.visits import Caller
+from backend.web.api.access import SITE, VISITOR, KeyQuery, by_public_key, service
 from backend.web.api.blueprint import Routes
 from backend.web.api.parsing import idempotency_key
 from backend.web.api.problems import BadFields
@@ -25,42 +29,45 @@ from backend.web.api.problems import BadFields
 blueprint = Routes("traffic")
 
 
-@blueprint.add("POST", "/experiments/<experiment>/suggestions", SITE, idempotent=True)
+class RewardQuery(WaitQuery, KeyQuery):
+    pass
+
+
+def caller() -> Caller:
+    if by_public_key():
+        return Caller(idempotency_key(), True, request.environ.get("HTTP_USER_AGENT", ""))
+    return Caller(idempotency_key())
+
+
+@blueprint.add("POST", "/experiments/<experiment>/suggestions", VISITOR, idempotent=True)
 def suggest(experiment: str, body: SuggestionRequest) -> Suggestion:
     """Ask which arm to show"""
-    if body.force_arm_id is not None:
-        return suggestions.preview(service(), experiment, body.force_arm_id)
-    key = idempotency_key()
-    return suggestions.suggest(
-        service(), experiment, [body.user_id], key, body.context, body.exclude_arm_ids
-    )[0]
+    return suggestions.suggest(service(), experiment, [body.user_id], body, caller())[0]
 
 
 @blueprint.add("POST", "/experiments/<experiment>/suggestions/batch", SITE, idempotent=True)
 def suggest_batch(experiment: str, body: SuggestionBatchRequest) -> SuggestionBatch:
     """Ask which arms to show to many visitors"""
-    answers = suggestions.suggest(
-        service(),
-        experiment,
-        body.visitors(),
-        idempotency_key(),
-        body.context,
-        body.exclude_arm_ids,
-    )
+    answers = suggestions.suggest(service(), experiment, body.visitors(), body, caller())
     return SuggestionBatch(suggestions=answers)
 
 
-@blueprint.add("POST", "/experiments/<experiment>/slates", SITE, idempotent=True)
+@blueprint.add("POST", "/experiments/<experiment>/slates", VISITOR, idempotent=True)
 def suggest_slate(experiment: str, body: SlateRequest) -> SuggestionBatch:
     """Ask which row of arms to show to one visitor"""
-    answers = slates.suggest_slate(service(), experiment, body, idempotency_key())
-    return SuggestionBatch(suggestions=answers)
+    return SuggestionBatch(suggestions=slates.suggest_slate(service(), experiment, body, caller()))
 
 
-@blueprint.add("POST", "/rewards", SITE, status=202)
-def reward(body: Reward, query: WaitQuery) -> RewardResult:
+@blueprint.add("POST", "/aliases", SITE)
+def add_alias(body: NewAlias) -> Aliases:
+    """Say that two user ids are one person, in every experiment"""
+    return aliases.add_alias(service(), body)
+
+
+@blueprint.add("POST", "/rewards", VISITOR, status=202)
+def reward(body: Reward, query: RewardQuery) -> RewardResult:
     """Record a reward"""
-    return rewards.record(service(), body, wait=query.wait)
+    return rewards.record(service(), body, wait=query.wait, from_browser=by_public_key())
 
 
 @blueprint.add("POST", "/rewards/batch", SITE, status=202)

@@ -4,7 +4,7 @@ import pytest
 
 from backend.web.api.throttle import FAILURES
 
-TRAFFIC = re.compile(r"/(suggestions|slates|rewards)(/batch)?$")
+TRAFFIC = re.compile(r"/(suggestions|slates|rewards|aliases)(/batch)?$")
 
 
 def expected_roles(method, path):

@@ -1,0 +1,60 @@
+"""What a sticky user already has in an experiment, under any of their ids, and who may enter."""
+
+import hashlib
+import math
+import random
+
+from backend.traffic.rows import Entry, LockedExperiment, Slate
+from backend.traffic.transaction import Transaction
+
+Own = Entry | Slate | None  # a suggestion, the places that stand in for one, or nothing
+
+
+def want_own(transaction: Transaction, experiment: LockedExperiment, user_id: str) -> None:
+    if transaction.has_aliases:
+        transaction.people.want((experiment.id, user_id))
+    transaction.want_user(experiment, user_id)
+
+
+def find_own(transaction: Transaction, experiment: LockedExperiment, user_id: str) -> Own:
+    """Where several of a person's ids have an arm, the earliest stands."""
+    person = transaction.people.get((experiment.id, user_id)) if transaction.has_aliases else None
+    if person is None:
+        return _under_one_id(transaction, experiment, user_id)
+    owns = filter(None, (_under_one_id(transaction, experiment, one) for one in person.user_ids))
+    return min(owns, key=lambda own: _entered(transaction, own), default=None)
+
+
+def is_let_in(transaction: Transaction, experiment: LockedExperiment, user_id: str | None) -> bool:
+    """By `traffic_share`. A person's draw is fixed, so raising the share keeps those who are in."""
+    settings = experiment.settings
+    if settings.traffic_share == 1:
+        return True
+    if user_id is None:
+        return random.random() < settings.traffic_share
+    if transaction.has_aliases and (
+        person := transaction.people.get((experiment.owner_id, user_id))
+    ):
+        user_id = person.id
+    draw = hashlib.blake2b(f"{settings.secret}/share/{user_id}".encode(), digest_size=6).digest()
+    return int.from_bytes(draw) < settings.traffic_share * 2**48
+
+
+def _under_one_id(transaction: Transaction, experiment: LockedExperiment, user_id: str) -> Own:
+    """A sticky user is counted once, in the first segment that they came from."""
+    for part in transaction.parts(experiment):
+        if entry := transaction.users.get((part.id, user_id)):
+            return entry
+        if part.has_slates and (places := transaction.slates.of.get((part.id, user_id))):
+            return Slate(part, places)
+    return None
+
+
+def _entered(transaction: Transaction, own: Entry | Slate) -> tuple[float, int]:
+    """Places of which none was counted have no time, and come last."""
+    if isinstance(own, Slate):
+        counted = [place.sequence for place in own.places if place.sequence is not None]
+        if not counted:
+            return math.inf, 0
+        own = transaction.entries[own.home.id, min(counted)]
+    return own.issued_at, own.sequence
