@@ -1,18 +1,28 @@
 """Deletes an experiment: hidden at once, then removed in pieces so that traffic is not blocked."""
 
 import time
+from functools import partial
 
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import Connection, Exists, Table, delete, exists, select, update
 
 from backend.experiments.staleness import STATE, require_unchanged
 from backend.service import Service
-from backend.storage.event_tables import reward_events
+from backend.storage import space, tables
+from backend.storage.event_tables import early_events, reward_events, running_tallies
 from backend.storage.experiments import DELETING, find
+from backend.storage.pieces import delete_some, in_pieces
 from backend.storage.segments import read_segments
-from backend.storage.tables import experiments, idempotency, slates, suggestions
+from backend.storage.tables import experiments
 from backend.subscriptions import outbox
 
-_PIECE_ROWS = 5000
+# Those that grow with traffic or with the arms. The rest go with the experiment's own row.
+_OWN_TABLES = (
+    *(tables.slates, tables.idempotency, reward_events, early_events, tables.suggestions),
+    *(tables.rejections, tables.tallies, running_tallies, tables.skips, tables.phases),
+    *(tables.events, tables.arms),
+)
+_REQUEST_SECONDS = 3  # a worker removes what the request has not by then
+_STEP_SECONDS = 0.25  # so that other experiments get their steps
 _HAND_OVER_SECONDS = 60  # if the request dies, a worker finishes the removal after this long
 
 
@@ -29,33 +39,50 @@ def delete_experiment(service: Service, reference: str, seen: int | None = None)
                 hide.values(status=DELETING, slug=experiment.public_id, due_at=due_at)
             )
             outbox.cancel(connection, experiment.id)
-    for experiment in rows:
-        purge(service, experiment.id)
+    until = time.monotonic() + _REQUEST_SECONDS
+    left = [row.id for row in rows if time.monotonic() > until or not purge(service, row.id, until)]
+    if left:
+        with service.database.write() as connection:
+            for experiment_id in sorted(left):
+                _make_due(connection, experiment_id, service.clock())
+        for experiment_id in left:
+            service.nudge(experiment_id)
 
 
-def purge(service: Service, experiment_id: int) -> None:
-    own_receipts = idempotency.c.experiment_id == experiment_id
-    receipts = select(idempotency.c.key).where(own_receipts).limit(_PIECE_ROWS)
-    own = suggestions.c.experiment_id == experiment_id
-    first = select(func.min(suggestions.c.sequence)).where(own).scalar_subquery()
-    own_events = reward_events.c.experiment_id == experiment_id
-    first_event = select(func.min(reward_events.c.sequence)).where(own_events).scalar_subquery()
-    own_slates = slates.c.experiment_id == experiment_id
-    users = select(slates.c.user_id).where(own_slates).limit(_PIECE_ROWS)
-    for piece in (
-        delete(slates).where(own_slates, slates.c.user_id.in_(users)),
-        delete(idempotency).where(
-            idempotency.c.scope == experiment_id, idempotency.c.key.in_(receipts)
-        ),
-        delete(reward_events).where(
-            own_events, reward_events.c.sequence < first_event + _PIECE_ROWS
-        ),
-        delete(suggestions).where(own, suggestions.c.sequence < first + _PIECE_ROWS),
-    ):
-        while True:
-            with service.database.write() as connection:
-                if not connection.execute(piece).rowcount:
-                    break
-            time.sleep(0.002)  # lets a waiting writer in
-    with service.database.write() as connection:
+def purge(service: Service, experiment_id: int, until: float | None = None) -> bool:
+    """False if rows are left when `time.monotonic()` passes `until`: by default, in a step's time.
+
+    The experiment then stays due, and its next step goes on.
+    """
+    database, until = service.database, until or time.monotonic() + _STEP_SECONDS
+    with database.read() as connection:
+        in_use = [t for t in _OWN_TABLES if connection.scalar(select(_any_in(t, experiment_id)))]
+    for table in in_use:
+        if not in_pieces(database, partial(_remove, service, table, experiment_id), until):
+            return False
+    if not space.give_back(database, until):
+        with database.write() as connection:
+            _make_due(connection, experiment_id, service.clock())
+        return False
+    with database.write() as connection:
         connection.execute(delete(experiments).where(experiments.c.id == experiment_id))
+    space.empty_log(database)
+    return True
+
+
+def _any_in(table: Table, experiment_id: int) -> Exists:
+    return exists().where(table.c.experiment_id == experiment_id)
+
+
+def _remove(
+    service: Service, table: Table, experiment_id: int, connection: Connection, rows: int
+) -> int:
+    _make_due(connection, experiment_id, service.clock())
+    own = table.c.experiment_id == experiment_id
+    return connection.execute(delete_some(table, rows, own)).rowcount
+
+
+def _make_due(connection: Connection, experiment_id: int, now: float) -> None:
+    """It also takes the lock. Renewed, so that a long removal does not pass for a late worker."""
+    this = update(experiments).where(experiments.c.id == experiment_id)
+    connection.execute(this.values(due_at=now))

@@ -51,7 +51,13 @@ def event_differences(connection: Connection, experiment: ExperimentRecord) -> I
     if connection.scalars(counted.order_by(arms.c.position)).all() != accruing.tolist():
         yield "the arms' counts of totals so far"
 
-    watched = phases[: experiment.decisions.watched_phases]
+
+def metric_differences(connection: Connection, experiment: ExperimentRecord) -> Iterator[str]:
+    """From the running sums, which outlive the events."""
+    settings = experiment.settings
+    if not settings.metrics:
+        return
+    watched = read_phases_after(connection, experiment.id, 0)[: experiment.decisions.watched_phases]
     both = zip(
         metrics.metrics_of(settings), metrics.stored_evidence(connection, experiment), strict=True
     )

@@ -1,15 +1,20 @@
-"""Rebuilds everything from the stored suggestions, replays the settlements, and compares."""
+"""Rebuilds everything from the stored suggestions, replays the settlements, and compares.
+
+Once `retention_days` has removed the suggestions, it starts from the tallies, and says so.
+"""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
 from sqlalchemy import Connection, select
 
-from backend.learning.event_verification import event_differences
+from backend.learning.event_verification import event_differences, metric_differences
 from backend.learning.replay import Replay
 from backend.results.least_squares import moments_of
+from backend.schemas.base import optional_time
 from backend.service import Service
 from backend.storage import tables
 from backend.storage.arms import arm_ids, read_arm_counts, read_statuses
@@ -28,6 +33,13 @@ from linbai.live.storage import unrecorded
 from linbai.phase import Phase
 from linbai.tally import Tally
 
+_NEED_SUGGESTIONS = [
+    "the tallies, against each suggestion's reward",
+    "the order in which arms were served",
+    "the count of late rewards",
+    "totals and metrics, against their events",
+]
+
 
 class Verification(BaseModel):
     experiment_id: str
@@ -36,6 +48,8 @@ class Verification(BaseModel):
     observations: int
     phases_replayed: int
     differences: list[str]
+    forgotten_at: datetime | None = None
+    not_checked: list[str] = []  # `agrees` says nothing of these
 
 
 def verify(service: Service, reference: str) -> Verification:
@@ -43,7 +57,9 @@ def verify(service: Service, reference: str) -> Verification:
     with service.database.read(patient=True) as connection:
         experiment = find(connection, reference)
         parts = parts_of(connection, experiment)
-        audits = [_Audit(connection, part, service.methods.get(connection, part)) for part in parts]
+        forgotten_at = experiment.work.forgotten_at
+        kind = _Audit if forgotten_at is None else _AuditOfTallies
+        audits = [kind(connection, part, service.methods.get(connection, part)) for part in parts]
         for audit in audits:
             audit.run()
     differences = [
@@ -58,6 +74,8 @@ def verify(service: Service, reference: str) -> Verification:
         observations=sum(audit.observations for audit in audits),
         phases_replayed=sum(part.decisions.settled_phases for part in parts),
         differences=differences,
+        forgotten_at=optional_time(forgotten_at),
+        not_checked=[] if forgotten_at is None else _NEED_SUGGESTIONS,
     )
 
 
@@ -87,7 +105,7 @@ class _Audit:
         ).all()
         tallies = [self._check_phase(phase) for phase in phases]
         self._check_counts()
-        self.differences += event_differences(self._connection, self._experiment)
+        self.differences += metric_differences(self._connection, self._experiment)
         self._check_moments()
         self._replay(phases, tallies)
 
@@ -160,6 +178,7 @@ class _Audit:
             and _close(arms.totals, self._totals, self._magnitudes),
             "the arms' counts and totals",
         )
+        self.differences += event_differences(self._connection, experiment)
 
     def _check_moments(self) -> None:
         """As of the worker's last step, which may trail the newest rewards."""
@@ -221,13 +240,65 @@ class _Audit:
         self._expect(not differing, f"the algorithm's state: {differing}")
 
 
+class _AuditOfTallies(_Audit):
+    """For an experiment that has no suggestions any more. All of them had been stepped."""
+
+    def run(self) -> None:
+        self._planned = np.zeros_like(self.served)
+        super().run()
+
+    def _check_phase(self, phase: AnyRow) -> Tally:
+        experiment, number, slots = self._experiment, phase.number, phase.stop - phase.start
+        skipped = read_skips(self._connection, experiment, number - 1, 1)[number]
+        planned = Phase.from_dict(phase.plan).order(0, slots)
+        served = np.bincount(planned, minlength=len(skipped)) - skipped
+        tally = read_tallies(self._connection, experiment.id, number, number)[number]
+        observed = np.bincount(tally.arm, tally.count, len(served)).astype(np.int64)
+        is_dropping = experiment.settings.unrewarded is None
+        self._expect(
+            np.all(observed <= served if is_dropping else observed == served),
+            f"phase {number}: the tally's counts, against its plan",
+        )
+        self._expect(slots == phase.resolved, f"phase {number}: the count of resolved suggestions")
+        self._planned += served
+        self._skipped += int(skipped.sum())
+        self._stepped_counts += observed
+        self.observations += int(observed.sum())
+        np.add.at(self._stepped_totals, tally.arm, tally.total)
+        np.add.at(self._magnitudes, tally.arm, _magnitude(tally))
+        return tally
+
+    def _check_counts(self) -> None:
+        progress, arms = (
+            self._experiment.progress,
+            read_arm_counts(self._connection, self._experiment),
+        )
+        self._expect(
+            (progress.served, progress.skipped, progress.rewarded, progress.expired)
+            == (self._planned.sum(), self._skipped, arms.rewarded.sum(), arms.expired.sum()),
+            "the experiment's counts",
+        )
+        self._expect(
+            np.array_equal(arms.rewarded + arms.expired, self._planned)
+            and np.array_equal(arms.observations, self._stepped_counts)
+            and _close(arms.totals, self._stepped_totals, self._magnitudes),
+            "the arms' counts and totals",
+        )
+
+
+def _magnitude(tally: Tally) -> FloatArray:
+    """A bound on the sum of each row's absolute values."""
+    magnitude: FloatArray = abs(tally.total) + np.sqrt(tally.count * tally.scatter)
+    return magnitude
+
+
 def _same_tally(stored: Tally, rebuilt: Tally) -> bool:
     if not all(
         np.array_equal(getattr(stored, name), getattr(rebuilt, name))
         for name in ("arm", "bin", "count")
     ):
         return False
-    magnitude = abs(rebuilt.total) + np.sqrt(rebuilt.count * rebuilt.scatter)
+    magnitude = _magnitude(rebuilt)
     return _close(stored.total, rebuilt.total, magnitude) and _close(
         np.sqrt(stored.scatter), np.sqrt(rebuilt.scatter), magnitude
     )

@@ -11,16 +11,17 @@ from itertools import chain
 from sqlalchemy import select
 
 from backend.catalog.outcomes import EXPORT_HEADER
+from backend.errors import Gone
 from backend.schemas.base import as_time
 from backend.service import Service
 from backend.storage.arms import arm_ids
 from backend.storage.bulk import AnyRow
-from backend.storage.experiments import find, is_visible
+from backend.storage.experiments import DELETING, find
 from backend.storage.records import ExperimentRecord, ExperimentSettings
 from backend.storage.reward_events import RewardEvent, combined, read_events
 from backend.storage.segments import parts_of, shown_name
 from backend.storage.suggestion_ids import suggestion_id
-from backend.storage.tables import suggestions
+from backend.storage.tables import experiments, suggestions
 
 _COLUMNS = [
     "sequence",
@@ -45,6 +46,11 @@ def export_csv(
     """The slug, and the text. It covers the suggestions issued before the call."""
     with service.database.read() as connection:
         experiment = find(connection, reference)
+        if forgotten_at := experiment.work.forgotten_at:
+            raise Gone(
+                f"There is nothing to export: retention_days removed this experiment's suggestions "
+                f"on {as_time(forgotten_at):%Y-%m-%d}. Its tallies, result and report remain."
+            )
         ids = [_as_text(arm_id) for arm_id in arm_ids(connection, experiment.id)]
         parts = parts_of(connection, experiment)
     settings, after = experiment.settings, since.timestamp() if since else None
@@ -69,16 +75,19 @@ def _pages(
     own = select(*(suggestions.c[name] for name in _COLUMNS)).where(
         suggestions.c.experiment_id == experiment.id
     )
+    state = experiments.c
+    kept = select(state.id).where(
+        state.id == experiment.id, state.status != DELETING, state.forgotten_at.is_(None)
+    )
     for start in range(0, experiment.progress.issued, _PAGE_ROWS):
         last = min(start + _PAGE_ROWS, experiment.progress.issued) - 1
         page = own.where(suggestions.c.sequence.between(start, last))
         with service.database.read() as connection:
             rows = connection.execute(page.order_by(suggestions.c.sequence)).all()
             events = read_events(connection, experiment.id, start, last) if has_events else {}
-            # Skipped slots leave gaps too.
-            is_deleted = len(rows) <= last - start and not is_visible(connection, experiment.id)
-        if is_deleted:
-            raise RuntimeError("The experiment was deleted during its export.")
+            is_whole = connection.scalar(kept) is not None
+        if not is_whole:
+            raise RuntimeError("The experiment's suggestions were removed during their export.")
         if since is not None:
             rows = [
                 r for r in rows if _changed_at(settings, r, events.get(r.sequence, [])) >= since

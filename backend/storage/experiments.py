@@ -1,6 +1,7 @@
 """Finding, locking and changing an experiment's row."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -60,8 +61,10 @@ def find(connection: Connection, reference: str | int, *, lock: bool = False) ->
     return ExperimentRecord.of(row)
 
 
-def is_visible(connection: Connection, experiment_id: int) -> bool:
-    return connection.execute(_BY_ID, {"reference": experiment_id}).first() is not None
+def lock_rows(connection: Connection, experiment_ids: Collection[int]) -> None:
+    """Hidden ones too. A parent's id is lower than its segments'."""
+    these = select(experiments.c.id).where(experiments.c.id.in_(experiment_ids))
+    connection.execute(these.order_by(experiments.c.id).with_for_update(key_share=True)).all()
 
 
 def decide(

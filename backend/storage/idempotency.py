@@ -14,6 +14,7 @@ from backend.storage.database import Database
 from backend.storage.tables import idempotency
 
 CREATION = 0  # the scope of keys that create experiments
+ERASED = ""  # the fingerprint of a request that named an erased user; any retry matches it
 KEEP_SECONDS = 86_400
 _PRUNE_ROWS = 5000
 
@@ -44,7 +45,7 @@ class Receipts:
 
     def find(self, scope: int, key: str, fingerprint: str) -> Receipt | None:
         receipt = self._loader.get((scope, key))
-        if receipt and receipt.fingerprint != fingerprint:
+        if receipt and receipt.fingerprint not in (fingerprint, ERASED):
             raise Invalid("was already used with a different body", "Idempotency-Key")
         return receipt
 

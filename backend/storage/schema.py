@@ -10,6 +10,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, func, select
 
 from backend.errors import Conflict
+from backend.storage import space
 from backend.storage.database import Database
 
 _MIGRATION_LOCK = int.from_bytes(b"linbai")
@@ -24,7 +25,9 @@ def migrate(database: Database) -> tuple[str | None, str | None]:
         config = _config()
         config.attributes["connection"] = connection
         command.upgrade(config, "head")
-        return before, _known_revision(connection)
+        after = _known_revision(connection)
+    space.make_shrinkable(database)
+    return before, after
 
 
 def require_current(database: Database) -> None:

@@ -1,13 +1,15 @@
-"""Sends the outbox, in the background. Any number of processes may run the loop."""
+"""Sends the outbox and keeps house, in the background. Any number of processes may do so."""
 
 import logging
 import threading
+from functools import partial
 
 from backend.access.signing import standard_headers
 from backend.errors import Unavailable
 from backend.service import Service
 from backend.subscriptions import outbox
 from backend.subscriptions.sending import Attempt, send
+from backend.worker.housekeeping import run_housekeeping
 
 logger = logging.getLogger(__name__)
 
@@ -36,17 +38,26 @@ class DeliveryLoop:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="deliveries", daemon=True)
+        housekeeping = partial(run_housekeeping, service, self._stopping)
+        self._threads = [
+            threading.Thread(target=self._run, name="deliveries", daemon=True),
+            threading.Thread(target=housekeeping, name="housekeeping", daemon=True),
+        ]
         self._senders: dict[int, threading.Thread] = {}
 
     def start(self) -> None:
-        self._thread.start()
+        for thread in self._threads:
+            thread.start()
+
+    def is_alive(self) -> bool:
+        return all(thread.is_alive() for thread in self._threads)
 
     def stop(self) -> None:
         """Waits for the attempts under way, which their deadline bounds."""
         self._stopping.set()
-        if self._thread.is_alive():
-            self._thread.join()
+        for thread in self._threads:
+            if thread.is_alive():
+                thread.join()
         for sender in self._senders.values():
             sender.join()
 
