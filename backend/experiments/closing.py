@@ -107,7 +107,8 @@ def mark_switched(
     exposed = select(row.sequence).where(
         row.experiment_id == experiment.id,
         row.sequence.between(phases.c.start, phases.c.stop - 1),
-        row.user_id.is_not(None),  # a slate's places are not marked as sticky
+        # An erased user's row has no id, and a slate's places are not marked as sticky.
+        row.sticky | row.user_id.is_not(None),
         row.expires_at > closed_at,
     )
     own = phases.c.experiment_id == experiment.id

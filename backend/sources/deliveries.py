@@ -139,6 +139,8 @@ def _account_for(
     if result.status == "accepted" and reward:
         noted.counted_value = checked_value(experiment.settings, reward)
     log_delivery(transaction.connection, source.id, transaction.now, noted, result)
+    if experiment.forgotten_at is not None:
+        return  # nothing is at stake any more
     by_event = f"event {noted.event_id}"
     parts = transaction.parts(experiment)
     if result.status == "unmatched":

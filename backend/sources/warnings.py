@@ -28,7 +28,11 @@ _SOURCES = (
 )
 _ORDERS = (
     select(deliveries.c.status)
-    .where(deliveries.c.source_id == bindparam("source"), deliveries.c.status != "skipped")
+    .where(
+        deliveries.c.source_id == bindparam("source"),
+        deliveries.c.status != "skipped",
+        deliveries.c.at >= bindparam("started_at"),
+    )
     .order_by(deliveries.c.id.desc())
     .limit(_RECENT_ORDERS)
 )
@@ -42,7 +46,7 @@ def source_warnings(
     found = [_PAYMENTS_DROPPED] if paying and experiment.settings.missing == "drop" else []
     # While no visitor is counted, no order can have an id.
     if experiment.decisions.status == "running" and not experiment.limit_reached(now):
-        found += _orders_without_id(connection, paying)
+        found += _orders_without_id(connection, experiment, paying)
     return found
 
 
@@ -79,11 +83,16 @@ def _changed(
     return None if is_same else warnings
 
 
-def _orders_without_id(connection: Connection, source_ids: list[int]) -> list[dict[str, str]]:
+def _orders_without_id(
+    connection: Connection, experiment: ExperimentRecord, source_ids: list[int]
+) -> list[dict[str, str]]:
     for source_id in source_ids:
-        statuses = connection.scalars(_ORDERS, {"source": source_id}).all()
+        statuses = connection.scalars(
+            _ORDERS, {"source": source_id, "started_at": experiment.started_at}
+        ).all()
         without = statuses.count("ignored")
-        if without >= max(_FEW_ORDERS, _HIGH_SHARE * len(statuses)):
+        outside = (1 - experiment.settings.traffic_share) * len(statuses)
+        if without - outside >= max(_FEW_ORDERS, _HIGH_SHARE * (len(statuses) - outside)):
             detail = (
                 f"{without} of a source's last {len(statuses)} orders had no suggestion id, and "
                 "were not counted. That is right for buyers who were never in the experiment. "

@@ -173,6 +173,8 @@ class _Record:
         entry: Entry | None,
         reward: Reward,
     ) -> RewardStatus:
+        if experiment.forgotten_at is not None:
+            return "late" if reward.suggestion_id else "ignored"
         # A webhook's refusal puts the result in doubt, so it is kept for rewards that could count.
         by_webhook = self._witness is not None
         if entry is None:
@@ -195,6 +197,8 @@ def locate(
 ) -> tuple[LockedExperiment | None, Entry | None]:
     """The suggestion, and its experiment or segment. An uncounted visitor has no suggestion."""
     named = transaction.experiment(reward.experiment) if reward.experiment else None
+    if named and named.forgotten_at is not None:
+        return named, None
     if named and parts is None and reward.follows_an_order:
         entry = segments.find_order(transaction, named, str(reward.order_id), reward.arm_id)
         if entry is not None:
@@ -202,6 +206,8 @@ def locate(
     if reward.suggestion_id is not None:
         experiment = transaction.experiments.get(parts.experiment_id) if parts else None
         if parts and experiment and named in (None, experiment):
+            if experiment.forgotten_at is not None:
+                return experiment, None
             entry = transaction.entries.get(segments.key_of(transaction, experiment, parts))
             if entry and hmac.compare_digest(entry.token, parts.token):
                 return segments.segment_of(transaction, experiment, entry), entry

@@ -20,6 +20,7 @@ class LockedExperiment:
     default_arm: int
     arms_active: int
     watched_phases: int
+    forgotten_at: float | None
     issued: int
     skipped: int
     excluded: int

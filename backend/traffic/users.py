@@ -18,6 +18,8 @@ def want_own(transaction: Transaction, experiment: LockedExperiment, user_id: st
 
 def find_own(transaction: Transaction, experiment: LockedExperiment, user_id: str) -> Own:
     """Where several of a person's ids have an arm, the earliest stands."""
+    if experiment.forgotten_at is not None:
+        return None  # its rows are going
     person = transaction.people.get((experiment.id, user_id)) if transaction.has_aliases else None
     if person is None:
         return _under_one_id(transaction, experiment, user_id)

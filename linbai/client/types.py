@@ -318,6 +318,7 @@ class Key(TypedDict):
     id: str
     name: str
     role: str
+    origins: list[str] | None
     created_at: str
     revoked_at: str | None
     key: NotRequired[str]

@@ -76,7 +76,7 @@ class Routes(APIBlueprint):
                     return Response(answer.model_dump_json(), status, mimetype="application/json")
                 return Response(status=204) if answer is None else answer
 
-            path: dict[str, Any] = dict.fromkeys(re.findall(r"<(\w+)>", rule), (str, ...))
+            path: dict[str, Any] = dict.fromkeys(re.findall(r"<(?:\w+:)?(\w+)>", rule), (str, ...))
             schemas = {
                 "path": create_model("Path", **path) if path else None,
                 "header": _IdempotencyHeader if idempotent else None,

@@ -10,11 +10,13 @@ from backend.web.api import (
     sources,
     subscriptions,
     traffic,
+    users,
 )
 
 BLUEPRINTS = (
     experiments.blueprint,
     traffic.blueprint,
+    users.blueprint,
     ofrep.blueprint,
     results.blueprint,
     catalogs.blueprint,

@@ -30,7 +30,7 @@ def test_every_route_with_no_key_and_with_each_role(api):
     ]
     assert len(routes) > 20
     for method, rule in routes:
-        url = api.url + re.sub(r"<\w+>", "nothing", rule)
+        url = api.url + re.sub(r"<[\w:]+>", "nothing", rule)
         assert api.with_key(None).request(method, url).status_code in refusals(rule), rule
         if "/webhooks/" in rule:
             continue

@@ -25,7 +25,7 @@ def test_the_spec_is_valid_and_lists_every_api_route(api):
     spec = api.get(f"{api.url}/openapi.json").json()
     schemathesis.openapi.from_dict(spec).validate()
     rules = {rule.rule for rule in api.app.url_map.iter_rules() if rule.rule.startswith("/api/")}
-    assert {re.sub(r"<(\w+)>", r"{\1}", rule) for rule in rules} <= set(spec["paths"])
+    assert {re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", rule) for rule in rules} <= set(spec["paths"])
 
 
 def test_the_docs_page_loads_only_what_this_server_has(api):
