@@ -1,5 +1,8 @@
 """Ends what has run out of time: suggestions past their window, and phases past a limit."""
 
+import time
+from collections.abc import Callable, Sequence
+
 from sqlalchemy import Connection, bindparam, func, select, text
 
 from backend.experiments.checkpoints import require_new_plan
@@ -7,14 +10,30 @@ from backend.experiments.closing import end_open_phase, limits_moved
 from backend.service import Service
 from backend.storage.experiments import decide, find
 from backend.storage.records import ExperimentRecord
-from backend.storage.tables import IS_PENDING, suggestions
+from backend.storage.tables import IS_PENDING, experiments, suggestions
+from backend.traffic.rows import ENTRY_COLUMNS, Entry
 from backend.traffic.transaction import Transaction
 
-_PIECE_ROWS = 1000  # a transaction's worth, so that traffic is not kept waiting
+_PIECE_ROWS = 200  # a transaction's worth, so that traffic is not kept waiting
 _PIECES = 50  # a step's worth, so that other experiments are not
 
-_NEXT_EXPIRY = select(func.min(suggestions.c.expires_at)).where(
-    suggestions.c.experiment_id == bindparam("experiment"), text(IS_PENDING)
+_EARLIEST = select(func.min(suggestions.c.expires_at)).where(text(IS_PENDING))
+_NEXT_EXPIRY = _EARLIEST.where(suggestions.c.experiment_id == bindparam("experiment"))
+# A column for a query of `experiments`.
+NEXT_EXPIRY = (
+    _EARLIEST.where(suggestions.c.experiment_id == experiments.c.id)
+    .scalar_subquery()
+    .label("next_expiry")
+)
+_OVERDUE = (
+    select(*(suggestions.c[name] for name in ENTRY_COLUMNS))
+    .where(
+        suggestions.c.experiment_id == bindparam("experiment"),
+        text(IS_PENDING),
+        suggestions.c.expires_at < bindparam("now"),
+    )
+    .order_by(suggestions.c.expires_at)
+    .limit(bindparam("most"))
 )
 
 
@@ -37,8 +56,11 @@ def has_overdue(connection: Connection, experiment: ExperimentRecord, now: float
 
 def end_overdue(service: Service, experiment_id: int) -> None:
     for _ in range(_PIECES):
-        if _expire_piece(service, experiment_id) < _PIECE_ROWS:
-            break
+        with service.database.write() as connection:
+            began = time.monotonic()
+            if expire_piece(connection, service.clock, [experiment_id]) < _PIECE_ROWS:
+                break
+        time.sleep(time.monotonic() - began)
     with service.database.write() as connection:
         experiment, now = find(connection, experiment_id, lock=True), service.clock()
         if must_cut_phase(experiment, now):
@@ -48,23 +70,14 @@ def end_overdue(service: Service, experiment_id: int) -> None:
             decide(connection, experiment, experiment.due_now(now))
 
 
-def _expire_piece(service: Service, experiment_id: int) -> int:
-    with service.database.write() as connection:
-        transaction = Transaction(connection, service.clock, [experiment_id])
+def expire_piece(connection: Connection, clock: Callable[[], float], ids: Sequence[int]) -> int:
+    """Expires an equal share of a piece for each of these experiments, and returns how many."""
+    transaction, expired = Transaction(connection, clock, ids), 0
+    wanted = {"now": transaction.now, "most": max(_PIECE_ROWS // len(ids), 1)}
+    for experiment_id in transaction.experiments.keys() & ids:
         experiment = transaction.experiment(experiment_id)
-        overdue = connection.scalars(
-            select(suggestions.c.sequence)
-            .where(
-                suggestions.c.experiment_id == experiment_id,
-                text(IS_PENDING),
-                suggestions.c.expires_at < transaction.now,
-            )
-            .order_by(suggestions.c.expires_at)
-            .limit(_PIECE_ROWS)
-        ).all()
-        for sequence in overdue:
-            transaction.entries.want((experiment_id, sequence))
-        for sequence in overdue:
-            transaction.expire(experiment, transaction.entries[experiment_id, sequence])
-        transaction.flush()
-    return len(overdue)
+        for row in connection.execute(_OVERDUE, wanted | {"experiment": experiment_id}).all():
+            transaction.expire(experiment, Entry(*row))
+            expired += 1
+    transaction.flush()
+    return expired

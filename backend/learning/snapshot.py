@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, and_, bindparam, select
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import Connection, bindparam, select
 
 from backend.experiments.unsettled import Unsettled, read_phase, read_unsettled
 from backend.results.forecast import PACE_PHASES
-from backend.service import Service
-from backend.storage.arms import ArmCounts, read_arm_counts
-from backend.storage.methods import Method
+from backend.storage.arms import ArmCounts, read_arm_counts, read_statuses
+from backend.storage.bulk import AnyRow
+from backend.storage.methods import Method, MethodCache
 from backend.storage.records import ExperimentRecord, Progress
 from backend.storage.tables import checkpoints, experiments, phases
 
@@ -18,19 +20,16 @@ from backend.storage.tables import checkpoints, experiments, phases
 _NEWS = 0.02
 
 _OWN = checkpoints.c.experiment_id == bindparam("experiment")
-_NEXT_PHASE = and_(
-    phases.c.experiment_id == checkpoints.c.experiment_id, phases.c.number == bindparam("next")
+_COMPLETE = select(phases.c.resolved == phases.c.stop - phases.c.start).where(
+    phases.c.experiment_id == experiments.c.id, phases.c.number == experiments.c.settled_phases + 1
 )
-_SUMMARY = (
-    select(
-        checkpoints.c.stale,
-        checkpoints.c.basis,
-        checkpoints.c.notices,
-        (phases.c.resolved == phases.c.stop - phases.c.start).label("can_settle"),
-    )
-    .outerjoin(phases, _NEXT_PHASE)
-    .where(_OWN)
-)
+SUMMARY = select(
+    checkpoints.c.stale,
+    checkpoints.c.basis,
+    checkpoints.c.notices,
+    _COMPLETE.scalar_subquery().label("can_settle"),
+).join_from(experiments, checkpoints)
+_OWN_SUMMARY = SUMMARY.where(_OWN)
 _STATE = select(checkpoints.c.state, checkpoints.c.design).where(_OWN)
 
 
@@ -42,6 +41,7 @@ class Backlog:
     design: dict[str, Any]
     unsettled: Unsettled
     pace_since: tuple[float, int]
+    statuses: NDArray[np.str_]  # of the arms
     other_segments: Sequence[bytes]  # their states, from which a plan may borrow
 
 
@@ -53,28 +53,41 @@ class Snapshot:
     counts: ArmCounts
     notices: list[dict[str, Any]]
     backlog: Backlog | None  # None where the algorithm has nothing to do
+    owes_refresh: bool  # its plan and figures are out of date, and are left for later
 
 
 def take_snapshot(
-    service: Service, connection: Connection, experiment: ExperimentRecord, now: float
+    methods: MethodCache,
+    connection: Connection,
+    experiment: ExperimentRecord,
+    now: float,
+    *,
+    hurried: bool,
 ) -> Snapshot:
-    wanted = {"experiment": experiment.id, "next": experiment.decisions.settled_phases + 1}
-    stored = connection.execute(_SUMMARY, wanted).one()
-    has_news = experiment.result is None and (
-        stored.can_settle
-        or any(
-            count > (1 + _NEWS) * before
-            for count, before in zip(basis_of(experiment.progress), stored.basis, strict=True)
-        )
-    )
+    stored = connection.execute(_OWN_SUMMARY, {"experiment": experiment.id}).one()
+    news = has_news(experiment, stored)
+    # At a limit this step may close it, with the recommendation that is stored.
+    can_wait = hurried and not experiment.limit_reached(now)
+    plans = must_plan(experiment, stored) or (news and not can_wait)
     return Snapshot(
         taken_at=now,
         experiment=experiment,
-        method=service.methods.get(connection, experiment),
+        method=methods.get(connection, experiment),
         counts=read_arm_counts(connection, experiment),
         notices=stored.notices,
-        backlog=_backlog(connection, experiment, now) if has_news or stored.stale else None,
+        backlog=_backlog(connection, experiment, now) if plans else None,
+        owes_refresh=news and not plans,
     )
+
+
+def must_plan(experiment: ExperimentRecord, summary: AnyRow) -> bool:
+    return bool(summary.stale or (experiment.result is None and summary.can_settle))
+
+
+def has_news(experiment: ExperimentRecord, summary: AnyRow) -> bool:
+    """Whether the open phases have enough that is new to refresh the plan and its figures."""
+    counts = zip(basis_of(experiment.progress), summary.basis, strict=True)
+    return experiment.result is None and any(now > (1 + _NEWS) * then for now, then in counts)
 
 
 def basis_of(progress: Progress) -> list[int]:
@@ -89,6 +102,7 @@ def _backlog(connection: Connection, experiment: ExperimentRecord, now: float) -
         design=design,
         unsettled=read_unsettled(connection, experiment, now),
         pace_since=(pace.opened_at, pace.start) if pace else (experiment.created_at, 0),
+        statuses=np.array(read_statuses(connection, experiment.id)),
         other_segments=_other_segments(connection, experiment),
     )
 

@@ -1,12 +1,12 @@
-"""`advance`, the one step that every kind of worker runs, and `sweep`, which finds what is due.
+"""`advance`, the step that does all an experiment needs, and `sweep`, which finds what is due.
 
 A step may be lost, repeated, late or run twice at once: it stores its update only if the
 experiment's version is the one that it read.
 """
 
 import logging
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 
 from sqlalchemy import Connection, bindparam, or_, select, update
 
@@ -16,9 +16,9 @@ from backend.experiments.events import announce_warnings
 from backend.experiments.segments import follow_segments
 from backend.learning.expiry import end_overdue, has_overdue
 from backend.learning.metrics import read_watch, watch_metrics
-from backend.learning.snapshot import Snapshot, take_snapshot
 from backend.learning.storing import store_update
-from backend.learning.update import Update, compute_update
+from backend.learning.studying import Question, study
+from backend.learning.update import Update
 from backend.results.warnings import STEP_FAILING
 from backend.service import Service
 from backend.sources.warnings import refresh_warnings
@@ -51,39 +51,55 @@ def sweep(service: Service) -> list[int]:
         return list(connection.scalars(_DUE, {"now": now}))
 
 
-def advance(service: Service, experiment_id: int) -> None:
-    """Raises only Unavailable. Any other failure flags this experiment, and it is retried."""
+def advance(
+    service: Service,
+    experiment_id: int,
+    *,
+    hurried: bool = False,
+    early: bool = False,
+    solver: Callable[[Question], Update] | None = None,
+) -> bool:
+    """Raises only Unavailable. Any other failure flags this experiment, and it is retried.
+
+    A `hurried` step settles what it can, but leaves a mere refresh of the plan and its figures,
+    and then returns True. An `early` step makes up for that before it is due.
+    """
     try:
-        snapshot = _read(service, experiment_id)
-        if snapshot is None:
-            return
-        new = compute_update(snapshot)
+        experiment = _prepare(service, experiment_id, early)
+        if experiment is None:
+            return False
+        watched = experiment.progress.revisions if experiment.settings.metrics else None
+        question = Question(experiment_id, service.clock(), hurried, watched)
+        new = solver(question) if solver else study(service.database, service.methods, question)
         with service.database.write() as connection:
-            experiment = lock_with_parent(connection, snapshot.experiment)
-            now, is_current = service.clock(), experiment.version == snapshot.experiment.version
+            experiment = lock_with_parent(connection, new.seen)
+            now, is_current = service.clock(), experiment.version == new.seen.version
             if is_current and not _winner_became_suspect(connection, experiment, new, now):
-                store_update(connection, experiment, snapshot, new, now)
+                store_update(connection, experiment, new, now)
                 if parent_id := experiment.settings.parent_id:
                     refresh_warnings(connection, follow_segments(connection, parent_id, now), now)
     except NotFound:
-        return  # deleted meanwhile
+        return False  # deleted meanwhile
     except Unavailable:
         raise
     except Exception:
         logger.exception("A step failed", extra={"experiment": experiment_id})
         _flag_failure(service, experiment_id)
+        return False
+    return new.owes_refresh
 
 
-def _read(service: Service, experiment_id: int) -> Snapshot | None:
+def _prepare(service: Service, experiment_id: int, early: bool) -> ExperimentRecord | None:
+    """Does what must come before the snapshot. None if there is nothing to study."""
     now = service.clock()
     with service.database.read() as connection:
         row = connection.execute(_EXPERIMENT, {"id": experiment_id}).first()
-        if row is None or row.due_at is None or max(row.due_at, row.retry_at or 0) > now:
+        if row is None or row.due_at is None or (row.retry_at or 0) > now:
+            return None
+        if row.due_at > now and (row.status == DELETING or not early):
             return None
         experiment = ExperimentRecord.of(row)
         overdue = row.status != DELETING and has_overdue(connection, experiment, now)
-        if row.status != DELETING and not overdue and not experiment.settings.metrics:
-            return take_snapshot(service, connection, experiment, now)
     if row.status == DELETING:
         purge(service, experiment_id)
         return None
@@ -91,18 +107,14 @@ def _read(service: Service, experiment_id: int) -> Snapshot | None:
         end_overdue(service, experiment_id)
     if experiment.settings.metrics:
         watch_metrics(service, experiment)
-    with service.database.read() as connection:
-        latest = find(connection, experiment_id)
-        # Events since the metrics were read must keep the experiment due.
-        seen = replace(latest.progress, revisions=experiment.progress.revisions)
-        return take_snapshot(service, connection, replace(latest, progress=seen), now)
+    return experiment
 
 
 def _winner_became_suspect(
     connection: Connection, experiment: ExperimentRecord, new: Update, now: float
 ) -> bool:
     """By values stored since the snapshot. The step is then dropped, and the next one sees them."""
-    winners = new.checkpoint.standing.winners if new.checkpoint else ()
+    winners = new.plan.checkpoint.standing.winners if new.plan else ()
     if not winners or experiment.result or not experiment.settings.metrics:
         return False
     return not set(winners).isdisjoint(read_watch(connection, experiment, now).suspects)

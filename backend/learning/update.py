@@ -4,34 +4,67 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from backend.experiments.checkpoints import Checkpoint, checkpoint_of
-from backend.learning.snapshot import Snapshot
-from backend.results.least_squares import Moments, moments_of
+from backend.learning.snapshot import Backlog, Snapshot
+from backend.results.forecast import stored_forecast
+from backend.results.least_squares import moments_of
+from backend.storage.arms import ArmCounts
+from backend.storage.arrays import pack
+from backend.storage.methods import Method
+from backend.storage.records import ExperimentRecord
+from linbai.algorithm import Algorithm
 from linbai.phase import Design
 from linbai.situation import Situation
 
 
 @dataclass(frozen=True)
+class Plan:
+    settlements: list[dict[str, Any]]  # each has a `phase`, and columns of its row
+    checkpoint: Checkpoint
+    forecast: dict[str, Any] | None
+    statuses: NDArray[np.str_]  # of the arms, before it
+
+
+@dataclass(frozen=True)
 class Update:
-    moments: Moments | None  # None where nothing was observed since the last step
-    settlements: list[dict[str, Any]]  # columns of the `phases` table
-    checkpoint: Checkpoint | None
+    """All that storing needs, so that another process can compute it."""
+
+    seen: ExperimentRecord
+    taken_at: float
+    counts: ArmCounts
+    notices: list[dict[str, Any]]
+    moments: bytes | None  # None where nothing was observed since the last step
+    plan: Plan | None
+    owes_refresh: bool
 
 
 def compute_update(snapshot: Snapshot) -> Update:
     experiment, counts, backlog = snapshot.experiment, snapshot.counts, snapshot.backlog
-    moments = None
-    if experiment.progress.resolved > experiment.work.stepped:
-        moments = moments_of(snapshot.method.matrix, counts.observations, counts.totals)
-    if backlog is None:
-        return Update(moments, [], None)
+    is_new = experiment.progress.resolved > experiment.work.stepped
+    plan = _plan(experiment, snapshot.method.algorithm, backlog) if backlog else None
+    return Update(
+        seen=experiment,
+        taken_at=snapshot.taken_at,
+        counts=counts,
+        notices=plan.checkpoint.columns["notices"] if plan else snapshot.notices,
+        moments=packed_moments(snapshot.method, counts) if is_new else None,
+        plan=plan,
+        owes_refresh=snapshot.owes_refresh,
+    )
 
-    algorithm, unsettled, claim = snapshot.method.algorithm, backlog.unsettled, experiment.result
+
+def packed_moments(method: Method, counts: ArmCounts) -> bytes:
+    return pack(**moments_of(method.matrix, counts.observations, counts.totals)._asdict())
+
+
+def _plan(experiment: ExperimentRecord, algorithm: Algorithm[Any], backlog: Backlog) -> Plan:
+    unsettled, claim = backlog.unsettled, experiment.result
     state, design = algorithm.load(backlog.state), Design.from_dict(backlog.design)
     if claim:  # only its report is stale
         situation = Situation(may_close=not claim.can_reopen)
-        return Update(moments, [], checkpoint_of(algorithm, state, situation, design))
+        return Plan([], checkpoint_of(algorithm, state, situation, design), None, backlog.statuses)
 
     standing, settlements = algorithm.standing(state), []
     for each in unsettled.phases[: unsettled.complete]:
@@ -40,7 +73,7 @@ def compute_update(snapshot: Snapshot) -> Update:
         standing = algorithm.standing(state)
         settlements.append(
             {
-                "number": phase.number,
+                "phase": phase.number,
                 "arms_active": int(standing.active.sum()),
                 "leader": None if standing.leader is None else int(standing.leader),
                 "model_in_use": standing.model_in_use,
@@ -53,4 +86,9 @@ def compute_update(snapshot: Snapshot) -> Update:
         lent = list(map(algorithm.load, backlog.other_segments))
         situation = replace(situation, borrowed=algorithm.borrow(lent))
     checkpoint = checkpoint_of(algorithm, state, situation, design)
-    return Update(moments, settlements, checkpoint)
+    if not settlements and not checkpoint.standing.closed_reason:
+        del checkpoint.columns["state"]
+    forecast = stored_forecast(
+        experiment, checkpoint.outlook, backlog.pace_since, unsettled.started_at
+    )
+    return Plan(settlements, checkpoint, forecast, backlog.statuses)

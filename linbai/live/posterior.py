@@ -1,6 +1,8 @@
 """Plausible true means, under a prior that is fitted to the arms themselves."""
 
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
@@ -62,25 +64,34 @@ class Posterior:
         arms = np.flatnonzero(hopeful)
 
         half = max(min(draws, _MOST_VALUES // len(arms)), _FEWEST_DRAWS) // 2
-        rng = np.random.default_rng(seed)
-        strays = prior.spreads((np.arange(half) + 0.5) / half)[:, None]
-        borrowed = 1 / (1 + precision[arms] * strays)
+        shared, own = _normals(seed, half, prior.loading.shape[1], len(arms))
+        # Draws share a few spreads, so each spread's figures are worked out once.
+        strays, row = np.unique(prior.spreads((np.arange(half) + 0.5) / half), return_inverse=True)
+        borrowed = 1 / (1 + precision[arms] * strays[:, None])
         centres = seen[arms] + borrowed * (prior.fitted[arms] - seen[arms])
-        errors = rng.standard_normal((half, prior.loading.shape[1])) @ prior.loading[arms].T
-        errors *= borrowed
-        errors += np.sqrt(borrowed * strays) * rng.standard_normal((half, len(arms)))
-        # Mirrored pairs make the mean of the draws exact.
-        means = np.vstack([centres, centres])
-        means[:half] += errors
-        means[half:] -= errors
+        errors = shared @ prior.loading[arms].T
+        means = np.empty((2 * half, len(arms)))
+        edges = np.searchsorted(row, np.arange(len(strays) + 1)).tolist()
+        for index, (start, stop) in enumerate(pairwise(edges)):
+            block = errors[start:stop]
+            block *= borrowed[index]
+            block += np.sqrt(borrowed[index] * strays[index]) * own[start:stop]
+            # Mirrored pairs make the mean of the draws exact.
+            np.add(centres[index], block, out=means[start:stop])
+            np.subtract(centres[index], block, out=means[half + start : half + stop])
         means *= unit
         means += origin
         return cls(arms, means)
 
+    def highest(self, count: int) -> FloatArray:
+        """So many of the highest means of each draw, the least of them first."""
+        if count == 1:
+            return np.asarray(self.draws.max(axis=1, keepdims=True))
+        return np.partition(self.draws, -count, axis=1)[:, -count:]
+
     def chance_best(self, arm_count: int, top: int = 1) -> FloatArray:
         """With a `top` above 1, the chance of being among so many, over `top`."""
-        last = max(len(self.arms) - top, 0)
-        best = self.draws >= np.partition(self.draws, last, axis=1)[:, [last]]
+        best = self.draws >= self.highest(min(top, len(self.arms)))[:, :1]
         chances = np.zeros(arm_count)
         # Twins tie under the linear model, and share the chance.
         chances[self.arms] = (1 / best.sum(axis=1)) @ best / len(best)
@@ -149,6 +160,22 @@ def _fit(
     misses = weights @ np.square(seen) - whitened @ whitened + np.log1p(precision * stray).sum()
     prior = _Prior(loading @ whitened, loading, np.array([stray]), np.ones(1))
     return prior, float(np.log(root.diagonal()).sum() - misses / 2)
+
+
+def _normals(seed: int, rows: int, first: int, second: int) -> tuple[FloatArray, FloatArray]:
+    """The seed's first standard normals, as two tables of so many columns."""
+    count = rows * (first + second)
+    if seed:
+        stream = np.random.default_rng(seed).standard_normal(count)
+    else:
+        stream = _usual_normals(1 << count.bit_length())[:count]
+    return stream[: rows * first].reshape(rows, first), stream[rows * first :].reshape(rows, second)
+
+
+@lru_cache(4)
+def _usual_normals(count: int) -> FloatArray:
+    """Every recommendation draws these, which would be a third of its cost."""
+    return np.random.default_rng(0).standard_normal(count)
 
 
 def _highest(means: FloatArray, among: BoolArray, count: int) -> IntArray:

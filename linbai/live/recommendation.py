@@ -55,7 +55,7 @@ def advise(
     columns = order[eligible[posterior.arms[order]]][: setting.top]
     arm, *others = posterior.arms[columns].tolist()
     chances = posterior.chance_best(setting.arm_count)
-    highest = np.partition(posterior.draws, -len(columns), axis=1)[:, -len(columns) :]
+    highest = posterior.highest(len(columns))
     both = np.array([highest.mean(axis=1), posterior.draws[:, columns].mean(axis=1)])
     best, own = np.clip(both, setting.low, setting.high)
     return Recommendation(

@@ -1,6 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from backend.learning import step
+from backend.learning import expiry, step, studying
 from backend.learning.verification import verify
 
 
@@ -15,14 +15,14 @@ def test_steps_at_once_settle_each_phase_once(api):
 
 
 def during_the_next_step(monkeypatch, action):
-    compute = step.compute_update
+    compute = studying.compute_update
 
     def interrupted(snapshot):
         monkeypatch.undo()
         action()
         return compute(snapshot)
 
-    monkeypatch.setattr(step, "compute_update", interrupted)
+    monkeypatch.setattr(studying, "compute_update", interrupted)
 
 
 def test_a_withdrawal_during_a_step_is_not_overwritten(api, monkeypatch):
@@ -72,3 +72,16 @@ def test_a_phase_cut_during_a_step_still_closes_the_experiment(api, monkeypatch)
     during_the_next_step(monkeypatch, lambda: step.end_overdue(api.service, due))
     api.step()
     assert api.experiment(slug)["closed_reason"] == "budget"
+
+
+def test_a_worker_that_is_getting_through_old_expiries_has_not_stalled(api, monkeypatch):
+    monkeypatch.setattr(expiry, "_PIECES", 1)
+    slug = api.create()
+    api.suggest_many(slug, 500)
+    api.now += 30 * 86_400
+    assert "worker_stalled" in api.warnings(slug)
+    step.advance(api.service, *step.sweep(api.service))
+    assert 0 < api.experiment(slug)["counts"]["expired"] < 500
+    assert "worker_stalled" not in api.warnings(slug)
+    api.step()
+    assert api.experiment(slug)["counts"]["expired"] == 500

@@ -6,12 +6,12 @@ import time
 from pathlib import Path
 
 from backend.cli.main import main
-from backend.learning import step
+from backend.learning import step, studying
 from backend.worker import pacer, sweeper
 
 
 def install_gate(folder):
-    compute_update, advance, held = step.compute_update, pacer.advance, set()
+    compute_update, advance, held = studying.compute_update, pacer.advance, set()
 
     def held_at_the_gate(snapshot):
         if (
@@ -25,12 +25,13 @@ def install_gate(folder):
                 time.sleep(0.02)
         return compute_update(snapshot)
 
-    def noting_the_end(*arguments):
-        advance(*arguments)
+    def noting_the_end(*arguments, **options):
+        owes_refresh = advance(*arguments, **options)
         if threading.get_ident() in held:
             (folder / "ended").touch()
+        return owes_refresh
 
-    step.compute_update, pacer.advance = held_at_the_gate, noting_the_end
+    studying.compute_update, pacer.advance = held_at_the_gate, noting_the_end
 
 
 if __name__ == "__main__":
