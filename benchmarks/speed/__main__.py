@@ -1,4 +1,7 @@
-"""The service's speed, as ratios within one run. A round is a suggestion and its reward."""
+"""The service's speed, as ratios within one run. A round is a suggestion and its reward.
+
+With no names it runs throughput, latency, spread, expiry and two_webs, in about ten minutes.
+"""
 
 import asyncio
 import random
@@ -10,6 +13,8 @@ import click
 import numpy as np
 
 from benchmarks.speed import load
+from benchmarks.speed.contention import two_webs
+from benchmarks.speed.expiry import expiry
 from benchmarks.speed.peer import optuna_rounds
 from benchmarks.speed.rig import ARMS, Deployment, Rig
 
@@ -22,7 +27,7 @@ def by_turns(*targets: tuple[int, Sequence[str]]) -> list[float]:
 
     def turn(port: int, slugs: Sequence[str], seconds: float) -> float:
         time.sleep(1)  # for the other's worker to finish
-        return asyncio.run(load.single_rounds(port, slugs, seconds))
+        return asyncio.run(load.single_rounds([port], slugs, seconds))
 
     for target in targets:
         turn(*target, seconds=1)
@@ -54,21 +59,38 @@ def latency(rig: Rig) -> None:
             while time.perf_counter() - started < LATENCY_SECONDS:
                 await connection.batch_round(large, 100, "?wait=true")
 
-        async def measure(*, solving: bool) -> str:
+        async def measure(*, solving: bool) -> tuple[float, str]:
             latencies, delays, *_ = await asyncio.gather(
                 load.paced_latencies(ours.port, slug, full / 2, LATENCY_SECONDS),
                 load.update_delays(ours.port, [slug], LATENCY_SECONDS),
                 *([keep_solving()] if solving else []),
             )
-            return (
-                f"suggestion p99 {1000 * np.quantile(latencies, 0.99):.0f} ms, "
-                f"reward to update p95 {1000 * np.quantile(delays, 0.95):.0f} ms"
-            )
+            p99, p95 = 1000 * np.quantile(latencies, 0.99), 1000 * np.quantile(delays, 0.95)
+            return float(p99), f"suggestion p99 {p99:.0f} ms, reward to update p95 {p95:.0f} ms"
 
-        click.echo(f"  alone: {asyncio.run(measure(solving=False))}")
-        beside = asyncio.run(measure(solving=True))
+        alone, words = asyncio.run(measure(solving=False))
+        click.echo(f"  alone: {words}")
+        beside, words = asyncio.run(measure(solving=True))
         settled = sum(phase["status"] == "settled" for phase in ours.api.items(large, "phases"))
-        click.echo(f"  beside 10,000 x 100 ({settled} phases settled): {beside}")
+        click.echo(f"  beside 10,000 x 100 ({settled} phases settled): {words}")
+        click.echo(f"  p99 beside it, over alone: {beside / alone:.2f}")
+
+
+def spread(rig: Rig) -> None:
+    async def delay_at_full_load(port: int, slugs: Sequence[str], seconds: float) -> float:
+        traffic = asyncio.create_task(load.single_rounds([port], slugs, 1.5 * seconds))
+        await asyncio.sleep(seconds / 2)  # for any backlog to build
+        probes = await asyncio.gather(*(load.update_delays(port, slugs, seconds) for _ in range(3)))
+        delay = 1000 * float(np.quantile(np.concatenate(probes), 0.95))
+        rate = f"{await traffic:,.0f} rounds/s"
+        click.echo(f"  {len(slugs):,} with traffic, {rate}: reward to update p95 {delay:.0f} ms")
+        return delay
+
+    with rig.deployment() as ours:
+        one = asyncio.run(delay_at_full_load(ours.port, [ours.create()], LATENCY_SECONDS / 3))
+        slugs = [ours.create() for _ in range(1000)]
+        many = asyncio.run(delay_at_full_load(ours.port, slugs, LATENCY_SECONDS))
+    click.echo(f"  1,000 experiments over one: {many / one:.2f}")
 
 
 def compare(label: str, *sides: tuple[Deployment, Sequence[str]]) -> None:
@@ -93,23 +115,14 @@ def breadth(rig: Rig) -> None:
         sides = [(side, [side.create() for _ in range(n)]) for side, n in ((few, 10), (many, 1000))]
         compare("1,000 experiments against 10, all with traffic", *sides)
 
-        async def delays_under_load() -> list[float]:
-            _, delays = await asyncio.gather(
-                load.single_rounds(many.port, sides[1][1], LATENCY_SECONDS),
-                load.update_delays(many.port, sides[1][1], LATENCY_SECONDS),
-            )
-            return delays
-
-        delay = np.quantile(asyncio.run(delays_under_load()), 0.95)
-        click.echo(f"  reward to update p95 with 1,000 at full load: {1000 * delay:.0f} ms")
-
 
 def _processor_ticks() -> np.ndarray:
     """By use. The last is steal: time that a virtual machine wanted and did not get."""
     return np.array(Path("/proc/stat").read_text().split()[1:9], dtype=float)
 
 
-MEASURES = {measure.__name__: measure for measure in (throughput, latency, history, breadth)}
+USUAL = (throughput, latency, spread, expiry, two_webs)
+MEASURES = {measure.__name__: measure for measure in (*USUAL, history, breadth)}
 DATABASES = ("sqlite", "postgresql")
 
 
@@ -120,12 +133,13 @@ def main(kinds: Sequence[str], names: Sequence[str]) -> None:
     random.seed(0)
     for kind in kinds:
         with Rig(kind) as rig:
-            for name in names or MEASURES:
+            for name in names or [measure.__name__ for measure in USUAL]:
                 click.echo(f"{kind}, {name}")
-                before = _processor_ticks()
+                before, began = _processor_ticks(), time.perf_counter()
                 MEASURES[name](rig)
                 ticks = _processor_ticks() - before
-                click.echo(f"  (the host took {ticks[-1] / ticks.sum():.0%} of the processor time)")
+                seconds, stolen = time.perf_counter() - began, ticks[-1] / ticks.sum()
+                click.echo(f"  ({seconds:.0f} s; the host took {stolen:.0%} of the processor time)")
 
 
 if __name__ == "__main__":

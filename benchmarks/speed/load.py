@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import threading
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -62,11 +63,11 @@ def _reward(suggestion_id: str) -> dict[str, object]:
     return {"suggestion_id": suggestion_id, "value": random.randint(0, 10)}
 
 
-async def single_rounds(port: int, slugs: Sequence[str], seconds: float) -> float:
-    """Rounds a second, as fast as the server answers."""
+async def single_rounds(ports: Sequence[int], slugs: Sequence[str], seconds: float) -> float:
+    """Rounds a second, as fast as the servers answer."""
     started = time.perf_counter()
 
-    async def visit() -> int:
+    async def visit(port: int) -> int:
         connection, rounds = await Connection().open(port), 0
         while time.perf_counter() - started < seconds:
             await connection.reward(await connection.suggest(random.choice(slugs)))
@@ -74,7 +75,7 @@ async def single_rounds(port: int, slugs: Sequence[str], seconds: float) -> floa
         connection.close()
         return rounds
 
-    rounds = await asyncio.gather(*(visit() for _ in range(CONNECTIONS)))
+    rounds = await asyncio.gather(*(visit(ports[n % len(ports)]) for n in range(CONNECTIONS)))
     return sum(rounds) / (time.perf_counter() - started)
 
 
@@ -91,8 +92,10 @@ async def batch_rounds(port: int, slug: str, total: int) -> float:
     return total / (time.perf_counter() - started)
 
 
-async def paced_latencies(port: int, slug: str, rate: float, seconds: float) -> list[float]:
-    """Suggestion latencies at a fixed rate of rounds.
+async def paced_latencies(
+    port: int, slug: str, rate: float, seconds: float, stop: threading.Event | None = None
+) -> list[float]:
+    """Suggestion latencies at a fixed rate of rounds, for so long or until `stop`.
 
     Each is timed from when it was due, so a stall counts against every request that it delays.
     """
@@ -102,6 +105,8 @@ async def paced_latencies(port: int, slug: str, rate: float, seconds: float) -> 
     async def visit() -> None:
         connection = await Connection().open(port)
         for number in schedule:
+            if stop and stop.is_set():
+                break
             due = started + number / rate
             if (early := due - time.perf_counter()) > 0:
                 await asyncio.sleep(early)

@@ -1,11 +1,12 @@
 from contextlib import closing
 
 import pytest
-from sqlalchemy import event, text
+from sqlalchemy import event
 
 from backend.learning import routine, step, studying
 from backend.learning.routine import Rest, advance_routine
 from backend.learning.verification import verify
+from backend.storage.experiments import find
 from tests.support.api import RATING, LocalApi
 
 ARMS = [{"id": n, "features": [1, n % 5, n % 3]} for n in range(40)]
@@ -129,8 +130,6 @@ def test_a_locked_experiment_holds_up_no_other(postgres):
         for _, shown in [begun(api, name) for name in "AB"]:
             api.reward(shown[0], 1)
         with api.service.database.write() as connection:
-            locked = connection.scalar(
-                text("SELECT id FROM experiments WHERE slug = 'a' FOR UPDATE")
-            )
+            locked = find(connection, "a", lock=True).id
             assert in_bulk(api).steps == [locked]
         assert [state(api, slug)["observations"] for slug in "ab"] == [0, 1]
