@@ -32,6 +32,7 @@ def create_app(service: Service) -> Flask:
     app.openapi_version = "3.1.0"  # more tools read it than 3.2
     app.json.sort_keys = False  # type: ignore[attr-defined]
     app.extensions["linbai"] = service
+    app.extensions["threads"] = {}  # by name, whether each is alive
     app.extensions["throttle"] = Throttle(service.keys)
     register_monitoring(app, service.metrics)
     register_problems(app)

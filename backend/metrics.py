@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 
 from backend.errors import Unavailable
 from backend.storage.database import Database
+from backend.storage.disk_probe import DiskProbe
 from backend.storage.tables import experiments, phases
 
 
@@ -27,13 +28,18 @@ class Metrics:
         self.rewards = Counter(
             "linbai_rewards", "Rewards received", ("status",), registry=self.registry
         )
+        self.connections = Gauge(
+            "linbai_connections", "Open HTTP connections", registry=self.registry
+        )
         ProcessCollector(registry=self.registry)
-        self.registry.register(_Backlog(database, clock))
+        self.disk = DiskProbe(database)
+        self.registry.register(_Backlog(database, self.disk, clock))
 
 
 class _Backlog(Collector):
-    def __init__(self, database: Database, clock: Callable[[], float]) -> None:
+    def __init__(self, database: Database, disk: DiskProbe, clock: Callable[[], float]) -> None:
         self._database = database
+        self._disk = disk
         self._clock = clock
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
@@ -43,6 +49,11 @@ class _Backlog(Collector):
             gauges = []  # the counters are most wanted during an outage
         yield GaugeMetricFamily(
             "linbai_database_up", "1 if the database answers", int(bool(gauges))
+        )
+        yield GaugeMetricFamily(
+            "linbai_database_writable",
+            "1 if it also takes writes, as a full disk does not",
+            int(bool(gauges) and self._disk.takes_writes()),
         )
         yield from gauges
 

@@ -1,14 +1,12 @@
 import os
 import signal
-import sys
 import time
 from pathlib import Path
-from typing import NoReturn
 
 import click
 from threadpoolctl import threadpool_limits
 
-from backend.cli.local import local_service
+from backend.cli.local import exit_at_once, local_service
 from backend.errors import Invalid
 from backend.logs import configure_logging
 from backend.settings import Settings
@@ -56,11 +54,4 @@ def worker(heartbeat_file: Path | None) -> None:
         click.echo("Finishing the steps under way.")
         running.stop()
         deliveries.stop()
-    _exit_without_redis()
-
-
-def _exit_without_redis() -> NoReturn:
-    """Celery's exit handlers hand unfinished nudges back to Redis, which may be hung."""
-    sys.stdout.flush()
-    sys.stderr.flush()
-    os._exit(0)
+    exit_at_once(0)  # Celery's exit handlers hand nudges back to Redis, which may be hung

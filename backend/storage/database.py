@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from sqlalchemy import URL, Connection, exc, func, make_url, select
+from sqlalchemy import URL, Connection, Engine, exc, func, make_url, select
 
 from backend.errors import Invalid, Unavailable
 from backend.storage import postgresql, sqlite
@@ -20,23 +20,30 @@ class Database:
 
     def __init__(self, url: str) -> None:
         try:
-            parsed = make_url(url)
+            parsed = make_url(postgresql.with_hosts_in_query(url))
         except (exc.ArgumentError, ValueError):
             parsed = URL.create("unreadable")
         self.is_sqlite = parsed.get_backend_name() == "sqlite"
         if self.is_sqlite:
-            self.engine = sqlite.sqlite_engine(parsed)
+            self.engine = self._engine_aside = sqlite.sqlite_engine(parsed)
         elif parsed.get_backend_name() in ("postgresql", "postgres"):
-            self.engine = postgresql.postgresql_engine(parsed)
+            self.engine = postgresql.postgresql_engine(parsed, 12)
+            self._engine_aside = postgresql.postgresql_engine(parsed, 8)
         else:
             raise Invalid("must start with sqlite:/// or postgresql://", "LINBAI_DATABASE_URL")
         # SQLite's own writers wait by polling; within a process a lock hands over at once.
         self._sqlite_writer = threading.Lock()
+        self._thread = threading.local()
+        self.write_failed = False  # until disk_probe.py finds that writes work again
+
+    def keep_thread_aside(self) -> None:
+        """This thread's work may be long, so it never takes a connection that traffic needs."""
+        self._thread.engine = self._engine_aside
 
     @contextmanager
     def read(self, *, patient: bool = False) -> Iterator[Connection]:
         """One consistent snapshot, which blocks no writer."""
-        with self._reporting_outages(), self.engine.connect() as connection:
+        with self._reporting_outages(), self._own_engine.connect() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN")
             else:
@@ -52,7 +59,11 @@ class Database:
         Never catch a database error inside the block: PostgreSQL has then already dropped the
         transaction, and the commit would return as if all were well.
         """
-        with self._reporting_outages(), self._turn_to_write(), self.engine.begin() as connection:
+        with (
+            self._reporting_outages(writing=True),
+            self._turn_to_write(),
+            self._own_engine.begin() as connection,
+        ):
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             elif patient:
@@ -68,7 +79,7 @@ class Database:
         if self.is_sqlite:
             yield True
             return
-        with self._reporting_outages(), self.engine.connect() as connection:
+        with self._reporting_outages(), self._own_engine.connect() as connection:
             try:
                 yield bool(connection.scalar(select(func.pg_try_advisory_xact_lock(_CLAIMS, key))))
             finally:
@@ -79,6 +90,11 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+        self._engine_aside.dispose()
+
+    @property
+    def _own_engine(self) -> Engine:
+        return getattr(self._thread, "engine", self.engine)
 
     @contextmanager
     def _turn_to_write(self) -> Iterator[None]:
@@ -93,7 +109,7 @@ class Database:
             self._sqlite_writer.release()
 
     @contextmanager
-    def _reporting_outages(self) -> Iterator[None]:
+    def _reporting_outages(self, *, writing: bool = False) -> Iterator[None]:
         try:
             yield
         except exc.TimeoutError as error:
@@ -103,7 +119,9 @@ class Database:
                 raise
             if postgresql.is_lock_timeout(error):
                 with suppress(exc.SQLAlchemyError):
-                    postgresql.end_stalled_writers(self.engine)
+                    postgresql.end_stalled_writers(self._own_engine)
+            elif writing and not _is_contention(error):
+                self.write_failed = True
             raise Unavailable(_UNAVAILABLE) from error
 
 
@@ -113,3 +131,7 @@ def _is_outage(error: exc.DBAPIError) -> bool:
         or error.connection_invalidated
         or type(error.orig) is sqlite3.DatabaseError  # the file is damaged, or is no database
     )
+
+
+def _is_contention(error: exc.DBAPIError) -> bool:
+    return getattr(error.orig, "sqlite_errorname", "").startswith("SQLITE_BUSY")

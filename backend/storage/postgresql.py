@@ -1,8 +1,10 @@
 """PostgreSQL connections that wait for nothing for ever: not a lock, a client or the server."""
 
+import re
 import time
 from collections.abc import Generator
 from typing import Any, TypeVar
+from urllib.parse import unquote, urlencode, urlsplit
 
 import psycopg
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, text
@@ -19,6 +21,9 @@ STATEMENT_SECONDS = 12
 SILENCE_SECONDS = 15
 
 _PING_AFTER_SECONDS = 1
+_SEVERAL_HOSTS = re.compile(
+    r"(?P<start>postgres[^:]*://([^@]*@)?)(?P<hosts>[^/?@]*,[^/?@]*)(?P<rest>[/?][^@]*)?"
+)
 _CLIENT = {
     "application_name": "linbai",
     "connect_timeout": "5",
@@ -72,17 +77,32 @@ class _Connection(psycopg.Connection[Any]):
             return result
 
 
-def postgresql_engine(url: URL) -> Engine:
+def with_hosts_in_query(url: str) -> str:
+    """libpq lists hosts as `one:5432,two:5432`, and SQLAlchemy reads them only from the query."""
+    if not (parts := _SEVERAL_HOSTS.fullmatch(url)):
+        return url
+    hosts = [urlsplit(f"//{host}") for host in parts["hosts"].split(",")]
+    query = {
+        "host": ",".join(unquote(host.hostname or "") for host in hosts),
+        "port": ",".join(str(host.port or 5432) for host in hosts),
+    }
+    name, _, own_query = (parts["rest"] or "/").partition("?")
+    return f"{parts['start']}{name or '/'}?{urlencode(query)}&{own_query}"
+
+
+def postgresql_engine(url: URL, connections: int) -> Engine:
     engine = create_engine(
         url.set(drivername="postgresql+psycopg", query={**_CLIENT, **url.query}),
-        pool_size=8,
-        max_overflow=8,
+        pool_size=connections // 2,
+        max_overflow=connections // 2,
         pool_timeout=LOCK_SECONDS,
         hide_parameters=True,
     )
 
     @event.listens_for(engine, "do_connect")
     def connect(dialect: object, entry: object, arguments: Any, options: Any) -> _Connection:
+        if "," in options.get("host", ""):
+            options.setdefault("target_session_attrs", "read-write")  # of several, the primary
         connection = _Connection.connect(*arguments, **options)
         connection.execute(_SESSION)
         connection.commit()

@@ -10,6 +10,7 @@ from backend.worker.broker import ADVANCE, QUEUE, celery_app
 logger = logging.getLogger(__name__)
 
 MAX_BACKLOG = 1000  # with no worker running, Redis would otherwise fill
+_BURST = 2  # a task costs more than a step in bulk, so a sweep is left to find the others
 _GATHER_SECONDS = 0.05
 _RETRY_SECONDS = 1
 
@@ -20,9 +21,13 @@ class Nudger:
         self._waiting: set[int] = set()
         self._changed = threading.Condition()
         self._failing = False
+        self._thread = threading.Thread(target=self._run, name="nudger", daemon=True)
 
     def start(self) -> None:
-        threading.Thread(target=self._run, name="nudger", daemon=True).start()
+        self._thread.start()
+
+    def is_alive(self) -> bool:
+        return self._thread.is_alive()
 
     def nudge(self, experiment_id: int) -> None:
         with self._changed:
@@ -49,7 +54,7 @@ class Nudger:
             producer = app.amqp.Producer(channel, auto_declare=False)
             while True:
                 room = MAX_BACKLOG - channel.queue_declare(QUEUE).message_count
-                for experiment_id in experiment_ids[: max(room, 0)]:
+                for experiment_id in experiment_ids[: min(max(room, 0), _BURST)]:
                     app.send_task(ADVANCE, [experiment_id], producer=producer, ignore_result=True)
                 if self._failing:
                     logger.info("Redis is available again")

@@ -1,6 +1,7 @@
 """The ceiling: bare Flask routes that store one row a request, with shared commits.
 
-Granian serves it as it serves LinBAI, on the same database with the same durability.
+Granian serves it, the fastest plain way that was measured, with as many threads as LinBAI gives its
+traffic, on the same database with the same durability.
 """
 
 import os

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from backend.cli.serve import THREADS
+from backend.web.server.lanes import TRAFFIC_THREADS
 from tests.support.postgres import Postgres
 from tests.support.processes import Process, Server, Worker, environment, run_linbai
 from tests.support.programs import eventually, free_port, is_listening
@@ -69,7 +69,7 @@ class Rig(ExitStack):
     @contextmanager
     def ceiling(self) -> Iterator[int]:
         port = free_port()
-        options = f"--interface wsgi --factory --port {port} --blocking-threads {THREADS}"
+        options = f"--interface wsgi --factory --port {port} --blocking-threads {TRAFFIC_THREADS}"
         command = [sys.executable, "-m", "granian", "benchmarks.speed.ceiling:create_app"]
         server = Process([*command, *options.split()], environment(self.new_database()))
         try:
