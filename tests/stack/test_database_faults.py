@@ -1,14 +1,16 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import psycopg
 import pytest
+from sqlalchemy import make_url
 
 from backend.errors import Unavailable
 from backend.storage import postgresql, sqlite
@@ -17,7 +19,7 @@ from tests.support.api import LocalApi
 from tests.support.crowd import Crowd
 from tests.support.postgres import Postgres
 from tests.support.processes import Process, run_linbai
-from tests.support.programs import eventually
+from tests.support.programs import eventually, free_port
 from tests.support.stack import ENDLESS, Stack, any_rating, assert_nothing_lost, migrated
 
 
@@ -66,6 +68,24 @@ def small_disk():
     folder.rmdir()
 
 
+@contextmanager
+def filled(folder):
+    ballast = folder / "ballast"
+    try:
+        with ballast.open("wb", buffering=0) as file, pytest.raises(OSError, match="space"):  # noqa: PT012
+            while True:
+                file.write(bytes(2**16))
+        yield
+    finally:
+        ballast.unlink()
+
+
+def health_of(api):
+    metrics = api.get(f"{api.url}/metrics").text
+    writable = re.search(r"^linbai_database_writable (.*)", metrics, re.MULTILINE)
+    return api.get(f"{api.url}/readyz").status_code, float(writable[1])
+
+
 @pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
 def test_a_full_disk_is_503_until_there_is_room(small_disk, kind):
     with ExitStack() as cleanup:
@@ -76,19 +96,23 @@ def test_a_full_disk_is_503_until_there_is_room(small_disk, kind):
             url = postgres.new_database()
         server = cleanup.enter_context(Stack(migrated(url), with_redis=False)).web()
         slug = server.api.create(**ENDLESS)
-        ballast = small_disk / "ballast"
         with Crowd([server.url], slug, any_rating, batches=(1, 50)) as crowd:
             crowd.wait_for(100)
-            try:
-                with ballast.open("wb", buffering=0) as file, pytest.raises(OSError, match="space"):  # noqa: PT012
-                    while True:
-                        file.write(bytes(2**16))
+            with filled(small_disk):
                 eventually(lambda: crowd.check() or crowd.setbacks["503"] > 10)
-            finally:
-                ballast.unlink()
             crowd.wait_for(100)
         assert crowd.setbacks["no answer"] == 0
         assert_nothing_lost(crowd, server, slug)
+
+        api = server.api
+        eventually(lambda: health_of(api) == (200, 1))
+        with filled(small_disk):
+            batch = f"/experiments/{slug}/suggestions/batch"
+            eventually(lambda: api.post(batch, json={"count": 1000}).status_code == 503)
+            for _ in range(3):
+                assert health_of(api) == (503, 0)
+                time.sleep(0.6)  # so that it probes again
+        eventually(lambda: health_of(api) == (200, 1))  # with no write from outside
 
 
 # Takes an experiment's lock as a web process does, and freezes at the worst moment.
@@ -200,3 +224,15 @@ def test_a_file_that_is_no_database_is_explained(tmp_path):
     result = run_linbai(f"sqlite:///{tmp_path}/notes.txt", "migrate")
     assert result.returncode == 1
     assert result.stderr == "Error: Cannot use the database: file is not a database\n"
+
+
+def test_of_several_hosts_the_one_that_answers_is_used(postgres):
+    url = make_url(postgres.new_database())
+    login = url.render_as_string(hide_password=False).partition("@")[0]
+    hosts = f"127.0.0.1:{free_port()},{url.host}:{url.port}"
+    for query in ("", "?target_session_attrs=any&application_name=mine"):
+        with closing(Database(f"{login}@{hosts}/{url.database}{query}")) as database:
+            with database.write() as connection:
+                used = connection.connection.driver_connection.info.get_parameters()
+            assert (used["dbname"], used["port"]) == (url.database, str(url.port))
+            assert used.get("target_session_attrs", "any") == ("any" if query else "read-write")

@@ -1,11 +1,15 @@
+import os
 import statistics
 
 import pytest
+from kombu.exceptions import OperationalError
 
-from backend.worker.broker import QUEUE
+from backend.errors import Invalid
+from backend.worker.broker import QUEUE, celery_app, check_redis_url
 from backend.worker.nudger import MAX_BACKLOG, Nudger
-from tests.support.processes import run_linbai
-from tests.support.programs import eventually
+from tests.support.certificates import certify
+from tests.support.processes import Process, run_linbai
+from tests.support.programs import eventually, find_program, free_port, is_listening
 from tests.support.redis import Redis
 from tests.support.stack import ENDLESS, caught_up, verified
 
@@ -102,3 +106,49 @@ def test_an_unusable_redis_url_is_explained(sqlite_url, command, url, advice):
     assert "LINBAI_REDIS_URL" in result.stderr
     assert advice in result.stderr
     assert "secret" not in result.stderr
+
+
+def test_a_url_with_options_carries_nudges(stack, without_sweeps):
+    address = stack.redis.url.removesuffix("/0")
+    stack.redis.url = f"{address}?db=3&socket_timeout=5&client_name=mine&protocol=3"
+    api = stack.web().api
+    stack.worker(program=without_sweeps)
+    wait_for_a_step(api, api.create(**ENDLESS))
+    named = [one for one in stack.redis.client.client_list() if one["name"] == "mine"]
+    assert {one["db"] for one in named} == {"3"}
+
+
+def test_tls_checks_the_certificate_and_its_host_name(tmp_path):
+    _, certificate = certify(tmp_path, "DNS:localhost")
+    options = f"--bind 127.0.0.1 --port 0 --tls-port {(port := free_port())} --tls-auth-clients no"
+    files = ["--tls-cert-file", certificate, "--tls-key-file", tmp_path / "key.pem"]
+    redis = Process([find_program("redis-server"), *options.split(), *files], os.environ)
+
+    def connect(host, query):
+        with celery_app(f"rediss://{host}:{port}/0?{query}").connection_for_write() as connection:
+            connection.ensure_connection(max_retries=0)
+
+    try:
+        eventually(lambda: is_listening(port))
+        connect("localhost", f"ssl_ca_certs={certificate}")
+        connect("127.0.0.1", "ssl_cert_reqs=CERT_NONE")
+        with pytest.raises(OperationalError, match="mismatch"):
+            connect("127.0.0.1", f"ssl_ca_certs={certificate}")
+        with pytest.raises(OperationalError, match="verify failed"):
+            connect("localhost", "socket_timeout=5")
+    finally:
+        redis.kill()
+
+
+@pytest.mark.parametrize(
+    ("url", "advice"),
+    [
+        ("redis://localhost?socket_timeout=soon", "must look like"),
+        ("redis://localhost?ssl_cert_reqs=none", "begin with rediss"),
+        ("rediss://localhost?ssl_cert_reqs=maybe", "required, optional or none"),
+        ("rediss://localhost?ssl_ca_cert=file", "unknown option ssl_ca_cert"),
+    ],
+)
+def test_an_unusable_option_is_refused(url, advice):
+    with pytest.raises(Invalid, match=advice):
+        check_redis_url(url)

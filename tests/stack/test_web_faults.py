@@ -1,3 +1,5 @@
+import resource
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
@@ -6,12 +8,14 @@ import pytest
 from tests.support.crowd import Crowd
 from tests.support.processes import LINBAI, Process, environment
 from tests.support.programs import eventually, free_port, is_listening
+from tests.support.raw_http import answer, connect, head, is_waiting
 from tests.support.stack import ENDLESS, Stack, any_rating, assert_nothing_lost
 
 
-def kill_only_the_parent(server):
+def kill_only_the_command(server):
     server.process.kill()
-    eventually(lambda: not is_listening(server.port))
+    server.process.wait()
+    assert not is_listening(server.port)
 
 
 def terminate(server):
@@ -28,7 +32,7 @@ def test_nothing_acknowledged_is_lost_when_the_server_dies_under_load(database_u
             stack.worker()
         slug = server.api.create(**ENDLESS)
         with Crowd([server.url], slug, any_rating, clients=8) as crowd:
-            for end in (type(server).kill, kill_only_the_parent, terminate):
+            for end in (type(server).kill, kill_only_the_command, terminate):
                 crowd.wait_for(150)
                 end(server)
                 server.start()
@@ -45,15 +49,33 @@ def test_sigterm_finishes_the_request_under_way(stack):
     waiters = "SELECT count(*) FROM pg_locks WHERE pg_backend_pid() = ANY(pg_blocking_pids(pid))"
     with ThreadPoolExecutor() as pool, psycopg.connect(stack.database_url) as holder:
         holder.execute("SELECT FROM experiments FOR UPDATE")
-        answer = pool.submit(server.api.reward, suggestion, 7)
+        reward = pool.submit(server.api.reward, suggestion, 7)
         eventually(lambda: holder.execute(waiters).fetchone()[0])
         server.process.terminate()
         eventually(lambda: not is_listening(server.port))
-        assert not answer.done()
+        assert not reward.done()
         holder.rollback()
-        assert answer.result()["status"] == "accepted"
+        assert reward.result()["status"] == "accepted"
         assert server.process.wait(60) == 0
         assert holder.execute("SELECT value FROM suggestions").fetchall() == [(7,)]
+
+
+def test_idle_connections_pass_the_usual_limit_on_files_and_a_hangup_ends_them(sqlite_url):
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with Stack(sqlite_url, with_redis=False) as stack:
+        stack.callback(resource.setrlimit, resource.RLIMIT_NOFILE, (soft, hard))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (1024, hard))
+        server = stack.web()
+        resource.setrlimit(resource.RLIMIT_NOFILE, (4096, hard))
+        idle = [
+            stack.enter_context(connect(server.port, head("GET /healthz"))) for _ in range(1500)
+        ]
+        assert {answer(client).read() for client in idle} == {b'{"status":"ok"}'}
+        assert server.api.suggest(server.api.create())["counted"]
+        assert all(map(is_waiting, idle))
+        server.process.send_signal(signal.SIGHUP)
+        assert server.process.wait(60) == 0
+        assert not is_listening(server.port)
 
 
 @pytest.fixture
