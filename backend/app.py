@@ -50,5 +50,12 @@ def start_web_process(settings: Settings) -> Flask:
     worker = Nudger(settings.redis_url) if settings.redis_url else EmbeddedWorker(service)
     service.nudge = worker.nudge
     worker.start()
-    DeliveryLoop(service).start()
-    return create_app(service)
+    deliveries = DeliveryLoop(service)
+    deliveries.start()
+    app = create_app(service)
+    app.extensions["threads"] = {
+        "nudger" if settings.redis_url else "worker": worker.is_alive,
+        "deliveries": deliveries.is_alive,
+        "commits": service.commits.is_alive,
+    }
+    return app

@@ -48,6 +48,9 @@ def worker(heartbeat_file: Path | None) -> None:
         deliveries.start()
         click.echo("The worker is running.")
         while not received:
+            if not (running.is_alive() and deliveries.is_alive()):
+                click.echo("Error: A thread of the worker has died. Start it again.", err=True)
+                exit_at_once(1)
             time.sleep(0.2)
         for number in _STOP_SIGNALS:
             signal.signal(number, signal.SIG_DFL)

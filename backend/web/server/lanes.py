@@ -118,7 +118,9 @@ class Lanes:
             query = environ["QUERY_STRING"]
             waits = query and parse_qs(query).get("wait", [""])[0].lower() in _TRUE
             return self.waits if waits else self.traffic
-        if method == "OPTIONS" or _NEEDS_NO_DATABASE.match(path):
+        if method == "OPTIONS":  # a browser's question before its traffic
+            return self.traffic
+        if _NEEDS_NO_DATABASE.match(path):
             return self.instant
         if method not in ("GET", "HEAD"):
             return self.changes
