@@ -64,9 +64,9 @@ def test_a_database_error_is_logged_without_its_values(api, caplog, monkeypatch)
     api.suggest(slug, user_id="someone")
     # Ignoring the user's suggestion makes the database refuse a second one.
     monkeypatch.setattr(
-        suggestions._Suggest,
+        suggestions.Suggest,
         "_choose",
-        lambda _, transaction, experiment, *more: [transaction.issue(experiment, "someone")],
+        lambda _, transaction, venue: [transaction.issue(venue.segment, "someone")],
     )
     with caplog.at_level(logging.ERROR):
         assert api.post(f"/experiments/{slug}/suggestions").status_code == 500
