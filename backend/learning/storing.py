@@ -13,6 +13,7 @@ from backend.learning.expiry import must_cut_phase, next_expiry
 from backend.learning.metrics import next_watch
 from backend.learning.snapshot import basis_of
 from backend.learning.update import Plan, Update
+from backend.results.sample_ratio import sample_ratio_warnings
 from backend.results.warnings import findings, uneven_exclusions, uneven_response
 from backend.sources.warnings import source_warnings
 from backend.storage import tables
@@ -119,7 +120,9 @@ def traffic_warnings(
         warnings += [w.model_dump() for w in uneven_response(counts.rewarded, counts.expired)]
     if experiment.progress.excluded:
         warnings += [w.model_dump() for w in uneven_exclusions(connection, experiment.id)]
-    return warnings
+    return warnings + [
+        w.model_dump() for w in sample_ratio_warnings(connection, experiment, counts)
+    ]
 
 
 def work_after(experiment: ExperimentRecord, new: Update, *timers: float | None) -> Work:
@@ -135,6 +138,7 @@ def _next_due(experiment: ExperimentRecord, new: Update, times: list[float | Non
         experiment.progress.resolved > seen.progress.resolved
         or experiment.progress.revisions > seen.progress.revisions
         or experiment.progress.skipped > seen.progress.skipped
+        or experiment.progress.mismatched > seen.progress.mismatched
     )
     if missed_traffic or (is_open and must_cut_phase(experiment, taken_at)):
         return taken_at
