@@ -2,15 +2,18 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo serve test lint
+.PHONY: demo storefront serve test lint typings
 
 demo: $(VENV)/.installed
 	$(BIN)/linbai demo
 
+storefront: $(VENV)/.installed
+	$(BIN)/python examples/storefront/run.py
+
 serve: $(VENV)/.installed
 	$(BIN)/linbai serve
 
-test: $(VENV)/.installed-dev
+test: $(VENV)/.installed-dev tests/node_modules/.installed
 	$(BIN)/pytest -n 2
 
 lint: $(VENV)/.installed-dev
@@ -18,6 +21,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+typings: tests/node_modules/.installed
+	tests/node_modules/.bin/tsc --project backend/web/browser
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "LinBAI needs Python 3.11 or later: try make PYTHON=python3.12")'
@@ -32,3 +38,9 @@ $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
 	@echo "Installing into $(VENV), which takes a minute or two"
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	@touch $@ $(VENV)/.installed
+
+# Without npm, the tests that need these packages are skipped.
+tests/node_modules/.installed: tests/package.json
+	if command -v npm >/dev/null; then \
+		cd tests && npm install --no-package-lock --ignore-scripts --no-audit --no-fund && touch ../$@; \
+	fi

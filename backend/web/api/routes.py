@@ -12,6 +12,7 @@ from backend.web.api import (
     traffic,
     users,
 )
+from backend.web.browser import route as browser
 
 BLUEPRINTS = (
     experiments.blueprint,
@@ -23,5 +24,6 @@ BLUEPRINTS = (
     sources.blueprint,
     subscriptions.blueprint,
     keys.blueprint,
+    browser.blueprint,
     health.blueprint,
 )

@@ -1,0 +1,1 @@
+"""The JavaScript client. This folder is also its npm package."""
