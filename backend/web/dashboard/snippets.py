@@ -1,17 +1,19 @@
-"""The code on the Connect page. As shown it is a trial, which forces an arm and counts nothing."""
+"""Connect's code for servers. As shown it is a trial, which forces an arm and counts nothing."""
 
 import json
 import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from pydantic.alias_generators import to_camel
+
 from backend.results.schemas import Experiment
 from backend.schemas.terms import Measure
 
 
-class Snippets(NamedTuple):
-    shell: str
-    python: str
+class Snippet(NamedTuple):
+    title: str
+    code: str
 
 
 class _Event(NamedTuple):
@@ -20,13 +22,38 @@ class _Event(NamedTuple):
     details: dict[str, str]
 
 
-def snippets_for(experiment: Experiment, url: str) -> Snippets:
+def curl_and_python(experiment: Experiment, url: str) -> list[Snippet]:
     events = list(_events(experiment))
-    return Snippets(_shell(experiment, url, events), _python(experiment, url, events))
+    return [
+        Snippet("curl, in bash or zsh", _shell(experiment, url, events)),
+        Snippet("Python", _python(experiment, url, events)),
+    ]
+
+
+def node(experiment: Experiment, url: str) -> list[Snippet]:
+    download = f"curl -fsS -o linbai.mjs {shlex.quote(f'{url}/linbai.js')}"
+    return [Snippet("Get the client", download), Snippet("app.mjs", _node(experiment, url))]
+
+
+def open_feature(experiment: Experiment, url: str) -> list[Snippet]:
+    return [
+        Snippet("Node", _open_feature_node(experiment, url)),
+        Snippet("Python", _open_feature_python(experiment, url)),
+    ]
+
+
+def segment_of(experiment: Experiment) -> dict[str, str]:
+    segments = experiment.segments
+    return {segments.key: segments.values[0]} if segments else {}
+
+
+def literal(value: object) -> str:
+    """For Python or JavaScript, if it holds only text and numbers."""
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _events(experiment: Experiment) -> Iterator[_Event]:
-    reward, value = experiment.reward, _sample(experiment.reward)
+    reward, value = experiment.reward, sample(experiment.reward)
     money = {"currency": currency} if (currency := experiment.currency_of()) else {}
 
     def ids(**given: str) -> dict[str, str]:
@@ -39,18 +66,17 @@ def _events(experiment: Experiment) -> Iterator[_Event]:
         yield _Event(purpose, -value, order | ids(event_id="refund-1"))
     for metric in experiment.metrics[:1]:
         details = {"metric": metric.key} | ids(event_id=f"{metric.key}-1")
-        yield _Event("A metric goes the same way, under its name.", _sample(metric), details)
+        yield _Event("A metric goes the same way, under its name.", sample(metric), details)
 
 
-def _sample(measure: Measure) -> float:
+def sample(measure: Measure) -> float:
     low, high = measure.min, measure.max
     value = 1.0 if low is None or high is None else min(max(1.0, low), high)
     return int(value) if value.is_integer() else value
 
 
 def _context(experiment: Experiment) -> dict[str, object]:
-    segments = experiment.segments
-    return {"context": {segments.key: segments.values[0]}} if segments else {}
+    return {"context": segment_of(experiment)} if experiment.segments else {}
 
 
 def _shell(experiment: Experiment, url: str, events: list[_Event]) -> str:
@@ -78,9 +104,9 @@ id=$(printf '%s' "$suggestion" | sed -n 's/^{{"id":\\([^,]*\\),.*/\\1/p')
 
 
 def _python(experiment: Experiment, url: str, events: list[_Event]) -> str:
-    arm_id = json.dumps(experiment.default_arm_id, ensure_ascii=False)
+    arm_id = literal(experiment.default_arm_id)
     context = "".join(
-        f"\n    {name}={json.dumps(given, ensure_ascii=False)},  # this visitor's segment"
+        f"\n    {name}={literal(given)},  # this visitor's segment"
         for name, given in _context(experiment).items()
     )
     calls = []
@@ -103,5 +129,110 @@ suggestion = client.suggest(
     force_arm_id={arm_id},  # a trial: remove this line to go live
 )
 print(suggestion["arm"])  # show this arm
+
+{rewards}"""
+
+
+def _node(experiment: Experiment, url: str) -> str:
+    context = "".join(
+        f"\n  context: {literal(given)}, // this visitor's segment"
+        for given in _context(experiment).values()
+    )
+    calls = []
+    for purpose, value, details in _events(experiment):
+        named = ", ".join(f'{to_camel(name)}: "{text}"' for name, text in details.items())
+        more = f", {{ {named} }}" if named else ""
+        call = f"await linbai.reward(suggestion, {value}{more})"
+        calls.append(f"// {purpose}\nconsole.log(({call}).status);\n")
+    rewards = "\n".join(calls)
+    arm_id = literal(experiment.default_arm_id)
+    return f"""\
+import {{ LinBAI }} from "./linbai.mjs";
+
+const linbai = new LinBAI({{ url: {literal(url)}, key: process.env.LINBAI_KEY, timeout: 2000 }});
+
+const suggestion = await linbai.suggest("{experiment.slug}", {{
+  userId: "visitor-1",{context}
+  fallback: {arm_id}, // if LinBAI does not answer in time
+  forceArmId: {arm_id}, // a trial: remove this line to go live
+}});
+console.log(suggestion.arm); // show this arm
+
+{rewards}"""
+
+
+def _flag_context(experiment: Experiment, indent: str, comment: str) -> str:
+    lines = [
+        f"{literal(key)}: {literal(value)}, {comment} this visitor's segment"
+        for key, value in segment_of(experiment).items()
+    ]
+    trial = f"{comment} a trial: remove this line to go live"
+    lines.append(f'"force_arm_id": {literal(experiment.default_arm_id)}, {trial}')
+    return "\n".join(indent + line for line in lines)
+
+
+def _open_feature_node(experiment: Experiment, url: str) -> str:
+    rewards = "\n".join(
+        f"// {purpose}\nawait reward({literal({'value': value} | details)});\n"
+        for purpose, value, details in _events(experiment)
+    )
+    arm_id = literal(experiment.default_arm_id)
+    return f"""\
+// npm install @openfeature/server-sdk @openfeature/ofrep-provider
+import {{ OFREPProvider }} from "@openfeature/ofrep-provider";
+import {{ OpenFeature }} from "@openfeature/server-sdk";
+
+const baseUrl = {literal(url)};
+const headers = [["Authorization", `Bearer ${{process.env.LINBAI_KEY}}`]];
+await OpenFeature.setProviderAndWait(new OFREPProvider({{ baseUrl, headers }}));
+
+const flag = await OpenFeature.getClient().getStringDetails("{experiment.slug}", {arm_id}, {{
+  targetingKey: "visitor-1",
+{_flag_context(experiment, "  ", "//")}
+}});
+console.log(flag.value, flag.errorMessage ?? ""); // show this arm
+
+async function reward(event) {{
+  const answer = await fetch(`${{baseUrl}}/api/v1/rewards`, {{
+    method: "POST",
+    headers: [...headers, ["Content-Type", "application/json"]],
+    body: JSON.stringify({{ suggestion_id: flag.flagMetadata.suggestion_id ?? null, ...event }}),
+  }});
+  console.log(await answer.text());
+}}
+
+{rewards}"""
+
+
+def _open_feature_python(experiment: Experiment, url: str) -> str:
+    rewards = "\n".join(
+        f"# {purpose}\nreward({literal({'value': value} | details)})\n"
+        for purpose, value, details in _events(experiment)
+    )
+    arm_id = literal(experiment.default_arm_id)
+    return f"""\
+# pip install openfeature-provider-ofrep
+import os
+
+import requests
+from openfeature import api
+from openfeature.contrib.provider.ofrep import OFREPProvider
+from openfeature.evaluation_context import EvaluationContext
+
+url = {literal(url)}
+headers = {{"Authorization": f"Bearer {{os.environ['LINBAI_KEY']}}"}}
+api.set_provider_and_wait(OFREPProvider(url, headers_factory=lambda: headers))
+
+visitor = EvaluationContext("visitor-1", {{
+{_flag_context(experiment, "    ", " #")}
+}})
+flag = api.get_client().get_string_details("{experiment.slug}", {arm_id}, visitor)
+print(flag.value, flag.error_message or "")  # show this arm
+
+
+def reward(event):
+    body = {{"suggestion_id": flag.flag_metadata.get("suggestion_id")}} | event
+    print(requests.post(f"{{url}}/api/v1/rewards", json=body, headers=headers, timeout=10).text)
+
 
 {rewards}"""

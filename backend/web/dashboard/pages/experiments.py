@@ -15,15 +15,14 @@ from backend.results.schemas import Experiment, ExperimentQuery
 from backend.results.segments import has_segments
 from backend.results.state import get_state
 from backend.web.api.access import service
-from backend.web.dashboard.access import server_url
 from backend.web.dashboard.charts import estimates, progress
+from backend.web.dashboard.connection import connection_of
 from backend.web.dashboard.formats import Units
 from backend.web.dashboard.forms import read_query
 from backend.web.dashboard.live import live_page
 from backend.web.dashboard.outlook import ending_of, waiting_for
 from backend.web.dashboard.pages.segments import asked_segment, side_by_side
 from backend.web.dashboard.rendering import now, render_page
-from backend.web.dashboard.snippets import snippets_for
 from backend.web.dashboard.timeline import timeline_of
 from backend.web.dashboard.verdict import can_reopen, verdict_of
 
@@ -85,7 +84,7 @@ def fit(reference: str) -> Response:
 def connect(reference: str) -> Response:
     def load() -> dict[str, Any]:
         experiment = get_experiment(service(), reference)
-        return _heading(experiment) | {"snippets": snippets_for(experiment, server_url())}
+        return _heading(experiment) | connection_of(experiment)
 
     return live_page("connect.html", "connect_live.html", load)
 
