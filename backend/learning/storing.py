@@ -120,9 +120,8 @@ def traffic_warnings(
         warnings += [w.model_dump() for w in uneven_response(counts.rewarded, counts.expired)]
     if experiment.progress.excluded:
         warnings += [w.model_dump() for w in uneven_exclusions(connection, experiment.id)]
-    return warnings + [
-        w.model_dump() for w in sample_ratio_warnings(connection, experiment, counts)
-    ]
+    warnings += [w.model_dump() for w in sample_ratio_warnings(connection, experiment, counts)]
+    return warnings
 
 
 def work_after(experiment: ExperimentRecord, new: Update, *timers: float | None) -> Work:
