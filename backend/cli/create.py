@@ -25,6 +25,7 @@ from backend.cli.options import (
     method_options,
     reward_options,
     settings_in,
+    share,
     with_option,
 )
 from backend.cli.remote import plain
@@ -129,6 +130,23 @@ _REWARD_OPTIONS = (
     "--serve-after",
     type=click.Choice(["control", "recommendation"]),
     help="What to serve with no winner.  [default: control; under earn, recommendation]",
+)
+@click.option(
+    "--draft", is_flag=True, default=None, help="Keep it editable and uncounted until `start`."
+)
+@click.option(
+    "--traffic-share", type=share, help="The visitors who enter: 0.1, or 10%.  [default: all]"
+)
+@click.option(
+    "--public",
+    type=click.Choice(["suggestions", "rewards"]),
+    help="Let public keys ask for suggestions, or send rewards too.",
+)
+@click.option(
+    "--retention-days",
+    type=float,
+    metavar="DAYS",
+    help="Remove user ids and suggestions this long after the close.",
 )
 @click.option("--seed", type=int, help="For a repeatable order of suggestions.")
 @click.option(
@@ -324,13 +342,19 @@ def _example(column: Column) -> str:
 def _print_started(experiment: Experiment) -> None:
     output, reward = remote.console(), experiment["reward"]
     fate = "counts as 0" if reward["missing"] == "zero" else "is left out"
-    output.print(plain(f"Started {experiment['name']} ({experiment['slug']})"), style="bold")
+    is_draft = experiment["status"] == "draft"
+    done = "Drafted" if is_draft else "Started"
+    output.print(plain(f"{done} {experiment['name']} ({experiment['slug']})"), style="bold")
+    for words in remote.launch_lines(experiment):
+        output.print(words)
     output.print(
         f"Rewards are {reward['type']}. A suggestion with none after "
         f"{reward['window_seconds']:,.0f} seconds {fate}.\n"
         f"Ask for an arm:  POST /api/v1/experiments/{experiment['slug']}/suggestions\n"
         f"Follow it:       linbai status {experiment['slug']} --watch"
     )
+    if is_draft:
+        output.print(f"Start it:        linbai start {experiment['slug']}")
     if segments := experiment["segments"]:
         context = {"context": {segments["key"]: segments["values"][0]}}
         output.print(plain(f"Name the segment: {json.dumps(context, ensure_ascii=False)}"))

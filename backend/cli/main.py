@@ -15,6 +15,8 @@ COMMANDS = (
     "worker",
     "migrate",
     "create",
+    "start",
+    "rollout",
     "sync",
     "status",
     "report",

@@ -2,12 +2,23 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 import click
 
 from backend.catalog import ROLES, CatalogError
 from backend.cli.remote import Command
+
+
+def share(text: str) -> float:
+    """The type of an option: 0.25, or 25%."""
+    with suppress(ArithmeticError):
+        number = Decimal(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+        if 0 <= number <= 1:
+            return float(number)
+    raise click.BadParameter(f"{text[:100]!r} is not from 0 to 1, or from 0% to 100%.")
 
 
 def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:

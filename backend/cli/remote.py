@@ -124,6 +124,8 @@ def verdict(experiment: Experiment) -> str:
     if result := experiment["result"]:
         title = "Winners: " if len(result["arm_ids"]) > 1 else "Winner: "
         return (title if result["certified"] else "") + plain(result["summary"])
+    if experiment["status"] == "draft":
+        return f"Draft: nobody is counted until `linbai start {experiment['slug']}`."
     if ending := experiment["ending"]:
         return (
             f"Waiting for its last rewards ({ending['pending']:,}), having reached its "
@@ -137,6 +139,30 @@ def verdict(experiment: Experiment) -> str:
     status, name = experiment["status"].capitalize(), experiment["leader_name"]
     lead = f"{plain(name)} leads, which may change." if name else "No arm leads."
     return f"{status}, with no result yet. {lead}"
+
+
+def entering(experiment: Experiment) -> str:
+    if (share := experiment["traffic_share"]) == 1:
+        return "Every visitor enters."
+    others = "" if experiment["segments"] else f" see {plain(experiment['default_arm_id'])}, and"
+    return f"{100 * share:g}% of visitors enter. The others{others} are not counted."
+
+
+def launch_lines(experiment: Experiment) -> list[str]:
+    """Who takes part and what is kept, where that is not the default."""
+    lines = []
+    if experiment["traffic_share"] < 1 and not experiment["result"]:
+        lines.append(entering(experiment))
+    if public := experiment["public"]:
+        rewards = ", and send rewards" if public == "rewards" else ""
+        lines.append(f"Browsers with a public key may ask for suggestions{rewards}.")
+    if at := experiment["forgotten_at"]:
+        gone = f"User ids and suggestions were removed on {clock_time(at)}"
+        lines.append(f"{gone}, so it cannot be exported or reopened.")
+    elif (days := experiment["retention_days"]) is not None:
+        period = f"{days:g} day{'' if days == 1 else 's'}"
+        lines.append(f"User ids and suggestions are removed {period} after the close.")
+    return lines
 
 
 def clock_time(text: str) -> str:

@@ -95,6 +95,8 @@ def _list(experiments: list[Experiment], as_json: bool) -> None:
 def _result(experiment: Experiment) -> str:
     if result := experiment["result"]:
         return result["summary"]
+    if experiment["status"] == "draft":
+        return "not started"
     if experiment["ending"]:
         return "waiting for its last rewards"
     return f"none yet; {experiment['leader']} leads" if experiment["leader"] else "none yet"
@@ -195,7 +197,7 @@ def _report(experiment: Experiment, arms: list[Arm], top: int) -> RenderableType
     return Group(
         _title(experiment),
         Text(remote.verdict(experiment), style="bold green" if sound else "bold"),
-        *map(Text, lines),
+        *map(Text, lines + remote.launch_lines(experiment)),
         *remote.warning_lines(experiment["warnings"]),
         Text(),
         *_arms_table(experiment, arms, top),
@@ -220,8 +222,10 @@ def _segments_report(experiment: Experiment) -> RenderableType:
         )
         for part in experiment["by_segment"]
     ]
+    notes = [remote.verdict(experiment)] if experiment["status"] == "draft" else []
     return Group(
         _title(experiment),
+        *map(Text, notes + remote.launch_lines(experiment)),
         *remote.warning_lines(experiment["warnings"]),
         remote.table(headers, rows, right=headers[2:4], wrap=("Segment", "Serves", "Result")),
         Text(

@@ -34,6 +34,8 @@ def sync(
 
     New arms are added. Those missing from FILE, or out of stock in it, are unavailable until they
     are back. Columns are read as they were when the experiment was created.
+
+    A draft's arms and features are replaced, and FILE is read as `create` would read it.
     """
     try:
         roles = parse_roles(options["role"])

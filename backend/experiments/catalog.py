@@ -7,10 +7,13 @@ from sqlalchemy import Connection, select
 
 from backend.catalog import Known
 from backend.errors import Conflict
-from backend.experiments.changes import change_locked, differences
-from backend.experiments.creation import positions_of
+from backend.experiments.changes import change_locked
+from backend.experiments.draft_edits import update_arms
+from backend.experiments.drafts import draft_id
+from backend.experiments.events import differences
 from backend.experiments.growth import Growth, plan_growth, read_columns
 from backend.experiments.offer import change_offer, require_changeable
+from backend.experiments.preparation import positions_of
 from backend.experiments.reopening import reopen_locked
 from backend.experiments.schemas import (
     ArmChange,
@@ -71,10 +74,12 @@ def sync_arms(
     return _update(service, reference, sent, dry_run=dry_run)
 
 
-def known_columns(service: Service, reference: str) -> Known:
-    """What a newer file's columns must be read as."""
+def known_columns(service: Service, reference: str) -> Known | None:
+    """What a newer file's columns must be read as. A draft's file is read as a first one is."""
     with service.database.read() as connection:
-        own = find(connection, reference).id
+        if (experiment := find(connection, reference)).is_draft:
+            return None
+        own = experiment.id
         payloads = connection.scalars(select(arms.c.payload).where(arms.c.experiment_id == own))
         keys = {key for payload in payloads if isinstance(payload, dict) for key in payload}
         return Known(read_columns(connection, own), keys)
@@ -82,6 +87,8 @@ def known_columns(service: Service, reference: str) -> Known:
 
 def _update(service: Service, reference: str, sent: NewArms, *, dry_run: bool) -> CatalogChanges:
     positions_of(sent.arms)
+    if draft := draft_id(service, reference):
+        return update_arms(service, draft, sent, dry_run=dry_run)
     for _ in range(_ATTEMPTS):
         with service.database.read() as connection:
             seen = find(connection, reference)

@@ -1,11 +1,8 @@
 """Changes an experiment's labels, payloads and limits, and records what they were."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
 from sqlalchemy import Connection, update
 from sqlalchemy.exc import IntegrityError
@@ -13,7 +10,9 @@ from sqlalchemy.exc import IntegrityError
 from backend.errors import Conflict, Invalid
 from backend.experiments.checkpoints import require_new_plan
 from backend.experiments.creation import require_free_slug
-from backend.experiments.events import record_event
+from backend.experiments.draft_edits import change_draft
+from backend.experiments.drafts import draft_id
+from backend.experiments.events import Values, differences, record_event
 from backend.experiments.lifecycle import choose_arm, require_open
 from backend.experiments.offer import change_offer
 from backend.experiments.schemas import ArmChange, ExperimentChange, Limits
@@ -32,7 +31,6 @@ from backend.storage.records import Claim, ExperimentRecord, ExperimentSettings
 from backend.storage.segments import hidden_name, shown_name
 from backend.storage.tables import arms
 
-Values = dict[str, Any]
 _LIMITS = {"max_suggestions", "ends_at"}
 _SHARED = {"name", "slug", "arms", "public", "traffic_share", "retention_days"}
 
@@ -40,10 +38,11 @@ _SHARED = {"name", "slug", "arms", "public", "traffic_share", "retention_days"}
 def change_experiment(
     service: Service, reference: str | int, change: ExperimentChange, seen: int | None = None
 ) -> Experiment:
-    sent = change.sent_settings()
-    for name in ("name", "slug", "serve_after", "traffic_share"):
-        if name in sent and sent[name] is None:
-            raise Invalid("must not be null", name)
+    _require_values(change, "name", "slug", "traffic_share")
+    if draft := draft_id(service, reference):
+        return change_draft(service, draft, change, seen)
+    change.refuse_fixed()
+    _require_values(change, "serve_after")
     if any("available" in arm.model_fields_set for arm in change.arms):
         service.methods.prepare(service.database, reference)
     try:
@@ -65,6 +64,12 @@ def change_experiment(
     for row in rows:
         service.nudge(row.id)
     return get_experiment(service, experiment.id)
+
+
+def _require_values(change: ExperimentChange, *names: str) -> None:
+    for name in names:
+        if name in change.model_fields_set and getattr(change, name) is None:
+            raise Invalid("must not be null", name)
 
 
 def _own_part(change: ExperimentChange, experiment: ExperimentRecord) -> ExperimentChange:
@@ -185,10 +190,3 @@ def _change_arms(
             this_arm = (arms.c.experiment_id == experiment.id, arms.c.arm_id == arm_id)
             connection.execute(update(arms).where(*this_arm).values(after))
             yield known[arm_id], before, after
-
-
-def differences(old: Values, new: Values) -> tuple[Values, Values]:
-    """Compared as JSON, in which 1 is not true."""
-    text = partial(json.dumps, sort_keys=True)
-    changed = [name for name in new if text(new[name]) != text(old[name])]
-    return {name: old[name] for name in changed}, {name: new[name] for name in changed}

@@ -1,5 +1,7 @@
 """An experiment's timeline."""
 
+import json
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection, insert, select
@@ -8,6 +10,8 @@ from backend.results.experiments import describe
 from backend.results.schemas import ExperimentWarning
 from backend.storage.tables import events
 from backend.subscriptions.outbox import enqueue
+
+Values = dict[str, Any]
 
 
 def record_event(
@@ -44,3 +48,10 @@ def announce_warnings(
     for warning in warnings:
         if warning.code not in announced:
             record_event(connection, experiment_id, now, "warning", **warning.model_dump())
+
+
+def differences(old: Values, new: Values) -> tuple[Values, Values]:
+    """Compared as JSON, in which 1 is not true."""
+    text = partial(json.dumps, sort_keys=True)
+    changed = [name for name in new if text(new[name]) != text(old[name])]
+    return {name: old[name] for name in changed}, {name: new[name] for name in changed}

@@ -84,6 +84,8 @@ def _switch(service: Service, reference: str | int, status: Status, event: str) 
 
 
 def require_open(experiment: ExperimentRecord, action: str) -> None:
+    if experiment.is_draft:
+        raise Conflict(f"The experiment is a draft, so it cannot be {action}. /start starts it.")
     if experiment.result:
         raise Conflict(
             f"The experiment is closed ({experiment.result.reason}), so it cannot be {action}."

@@ -99,6 +99,13 @@ def reopen_locked(
 
 def _reopenable(experiment: ExperimentRecord) -> Claim:
     claim = experiment.result
+    if experiment.is_draft:
+        raise Conflict("The experiment is a draft, so it cannot be reopened. /start starts it.")
+    if experiment.work.forgotten_at is not None:
+        raise Conflict(
+            "Its suggestions were removed after retention_days, so it cannot be reopened. "
+            "Create a new experiment instead."
+        )
     if claim is None:
         raise Conflict("The experiment is not closed. Change its budget or deadline instead.")
     if not (claim.can_reopen or claim.is_outdated):

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Self
 from pydantic import (
     BaseModel,
     Field,
-    JsonValue,
     PlainValidator,
+    SkipValidation,
     StrictBool,
     StringConstraints,
     ValidationInfo,
@@ -44,13 +44,18 @@ from backend.schemas.terms import (
 )
 from linbai.limits import MAX_ARMS
 
+MAX_RETENTION_DAYS = 36_600
 Slug = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=100)]
 TrafficShare = Annotated[
     Number, Field(ge=0, le=1, description="The share of visitors who enter, by a hash of the user")
 ]
 RetentionDays = Annotated[
     Number,
-    Field(ge=0, le=36_600, description="After the close, user ids and rows of suggestions go"),
+    Field(
+        ge=0,
+        le=MAX_RETENTION_DAYS,
+        description="After the close, user ids and rows of suggestions go",
+    ),
 ]
 Features = list[float] | dict[str, float | str | bool | list[str] | None] | None
 
@@ -118,10 +123,12 @@ class CatalogChanges(BaseModel):
 
     applied: bool
     added: list[str]
+    removed: list[str] = Field(default=[], description="From a draft")
     unavailable: list[str] = Field(description="No longer on offer")
     available: list[str] = Field(description="On offer again")
     renamed: list[str]
     payloads_changed: list[str]
+    features_changed: list[str] = Field(default=[], description="Or their prior, in a draft")
     features_kept: list[str] = Field(description="Sent with other features, which cannot change")
     withdrawn: list[str] = Field(description="Sent, but a withdrawn arm cannot return")
     needs_confirmation: bool
@@ -131,7 +138,7 @@ class CatalogChanges(BaseModel):
     @property
     def has_any(self) -> bool:
         lists = (self.added, self.unavailable, self.available, self.renamed, self.payloads_changed)
-        return any(lists)
+        return any(lists) or bool(self.removed or self.features_changed)
 
 
 class NewExperiment(Input):
@@ -182,6 +189,9 @@ class NewExperiment(Input):
     )
     traffic_share: TrafficShare = 1
     retention_days: RetentionDays | None = None
+    draft: StrictBool = Field(
+        default=False, description="All stays editable, and nothing counts, until /start"
+    )
 
     @field_validator("arms", mode="wrap")
     @classmethod
@@ -212,28 +222,32 @@ class ArmChange(Input):
     name: Label | None = None
     payload: Payload = None
     available: StrictBool = Field(default=True, description="Unchanged when absent")
-    features: JsonValue = Field(default=None, description="Fixed: sending it is a 409")
+    features: Annotated[Any, PlainValidator(_checked_features, json_schema_input_type=Features)] = (
+        Field(default=None, description="In a draft only")
+    )
+    prior: Prior | None = Field(default=None, description="In a draft only")
 
 
-FIXED_SETTINGS = (
-    "reward",
-    "delta",
-    "epsilon",
-    "top",
-    "algorithm",
-    "model",
-    "alpha",
-    "sticky",
-    "control_arm_id",
-    "goal",
-    "min_duration_seconds",
-    "control_share",
-    "metrics",
-    "segments",
-    "factors",
-    "priors",
-    "seed",
-)
+class DraftSettings(Input):
+    """Fixed once it starts. They are checked with the rest of the draft, as at its creation."""
+
+    reward: SkipValidation[RewardSettings | None] = None
+    delta: SkipValidation[float | None] = None
+    epsilon: SkipValidation[float | None] = None
+    top: SkipValidation[int | None] = None
+    algorithm: SkipValidation[AlgorithmName | None] = None
+    model: SkipValidation[ModelName | None] = None
+    alpha: SkipValidation[float | None] = None
+    sticky: SkipValidation[bool | None] = None
+    control_arm_id: SkipValidation[Id | None] = None
+    goal: SkipValidation[Goal | None] = None
+    min_duration_seconds: SkipValidation[float | None] = None
+    control_share: SkipValidation[float | None] = None
+    metrics: SkipValidation[list[MetricSettings] | None] = None
+    segments: SkipValidation[Segments | None] = None
+    factors: SkipValidation[Factors | None] = None
+    priors: SkipValidation[dict[str, Prior] | None] = None
+    seed: SkipValidation[int | None] = None
 
 
 class Limits(Input):
@@ -248,8 +262,8 @@ class Limits(Input):
         return sent | ({"ends_at": self.ends_at.timestamp()} if self.ends_at else {})
 
 
-class ExperimentChange(Limits):
-    """Only the fields sent change. Statistical settings are fixed: sending one is a 409."""
+class ExperimentChange(DraftSettings, Limits):
+    """Only the fields sent change. Unless it is a draft, a statistical setting is a 409."""
 
     name: Label | None = None
     slug: Slug | None = None
@@ -262,27 +276,14 @@ class ExperimentChange(Limits):
         default=None, description="What uncounted suggestions show; null leaves it to LinBAI"
     )
 
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_fixed_settings(cls, data: object) -> object:
-        for name in FIXED_SETTINGS:
-            if isinstance(data, dict) and name in data:
-                raise fixed(name)
-        return data
-
-    @model_validator(mode="after")
-    def _refuse_features(self) -> Self:
+    def refuse_fixed(self) -> None:
+        fixed = [name for name in DraftSettings.model_fields if name in self.model_fields_set]
         for index, arm in enumerate(self.arms):
-            if "features" in arm.model_fields_set:
-                raise fixed(f"arms.{index}.features")
-        return self
-
-
-def fixed(field: str) -> Conflict:
-    return Conflict(
-        "is fixed, because the evidence so far depends on it. Create a new experiment instead",
-        field,
-    )
+            sent = arm.model_fields_set & {"features", "prior"}
+            fixed += [f"arms.{index}.{name}" for name in sorted(sent)]
+        if fixed:
+            detail = "is fixed, because the evidence so far depends on it."
+            raise Conflict(f"{detail} Create a new experiment instead", fixed[0])
 
 
 class StopRequest(Input):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import get_args
 
 from sqlalchemy import Connection, update
 
@@ -33,9 +34,7 @@ def follow_segments(connection: Connection, parent_id: int, now: float) -> Exper
     """The locked parent is open while any segment is. Its leader is what the busiest serves."""
     parent, segments = find(connection, parent_id), read_segments(connection, [parent_id])
     statuses = {segment.decisions.status for segment in segments}
-    status: Status = (
-        "running" if "running" in statuses else "paused" if "paused" in statuses else "closed"
-    )
+    status = min(statuses, key=get_args(Status).index)  # the earliest
     busiest = max(segments, key=lambda segment: segment.progress.issued)
     decisions = replace(parent.decisions, status=status, leader=busiest.decisions.default_arm)
     decisions, before = with_default_arm(connection, parent, decisions, now), parent.result

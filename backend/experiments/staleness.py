@@ -11,8 +11,9 @@ from backend.storage.experiments import find
 from backend.storage.segments import parts_of
 from backend.storage.tables import events
 
-STATE = "state"  # whether it is closed, with what result, and which arms are on offer
-_CHANGE_STATE = ("closed", "reopened", "withdrawn", "catalog_changed")
+# Whether it is closed, with what result, and which arms are on offer; and all of a draft.
+STATE = "state"
+_CHANGE_STATE = ("closed", "reopened", "withdrawn", "catalog_changed", "draft_changed", "started")
 
 
 class Stale(Conflict):

@@ -9,6 +9,8 @@ from sqlalchemy import Connection, update
 
 from backend.errors import Conflict
 from backend.experiments.closing import end_open_phase
+from backend.experiments.draft_edits import remove_arm
+from backend.experiments.drafts import draft_id
 from backend.experiments.events import record_event
 from backend.experiments.evidence import adopt_state, load_state, replay_point
 from backend.experiments.offer import with_gaps
@@ -31,6 +33,8 @@ from linbai.arrays import BoolArray
 def withdraw(
     service: Service, reference: str | int, arm_id: str, seen: int | None = None
 ) -> Experiment:
+    if draft := draft_id(service, reference):
+        return remove_arm(service, draft, arm_id, seen)
     service.methods.prepare(service.database, reference)
     with steering(service, reference) as (connection, rows):
         experiment = rows[0]

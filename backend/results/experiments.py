@@ -153,6 +153,7 @@ def _describe(
         unsegmented=progress.unsegmented,
         seed=settings.seed,
         created_at=as_time(row.created_at),
+        started_at=None if row.is_draft else as_time(row.started_at),
         status=decisions.status,
         leader=arm_id(leader),
         leader_name=None if leader is None else labels[row.id, leader].name,

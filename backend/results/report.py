@@ -51,7 +51,7 @@ def read_with_reports(service: Service, reference: str | int) -> list[tuple[Expe
     with service.database.read() as connection:
         record = find(connection, reference)
         experiment, report = _report(connection, record, now)
-        if not record.settings.segments:
+        if record.is_draft or not record.settings.segments:
             return [(experiment, report)]
         segments = [_report(connection, part, now) for part in parts_of(connection, record)]
     parts = [part for _, part in segments]
@@ -82,6 +82,8 @@ def _report(
     if arm and control and arm is not control:
         gain, percent = _gain(arm), _percent(arm, control)
     running = f"No winner yet. {advice.summary}" if advice else "No reward has come yet."
+    if record.is_draft:
+        running = "It is a draft, and has not started."
     return experiment, Report(
         experiment_id=experiment.id,
         name=experiment.name,

@@ -167,6 +167,7 @@ class Experiment(BaseModel):
     unsegmented: int = Field(description="Requests that named no segment, and were not counted")
     seed: int
     created_at: datetime
+    started_at: datetime | None = Field(description="Null for a draft")
     status: Status
     leader: str | None
     leader_name: str | None

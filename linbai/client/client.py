@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import islice
 from typing import Any, Literal, Self, Unpack, cast
+from urllib.parse import quote
 from uuid import uuid4
 
 from linbai.client import types
@@ -16,7 +17,7 @@ from linbai.client.types import Json
 _log = logging.getLogger("linbai.client")
 
 _BATCH = 1_000
-# Creating an experiment solves its first design, and deleting one scans its suggestions.
+# Creating an experiment or editing a draft solves a design, and deleting one scans its suggestions.
 _SLOW_CALL_SECONDS = 120.0
 _WORKER_WAIT_SECONDS = 5.0
 # After a failure, suggestions fall back at once for this long, so that pages do not queue up.
@@ -65,6 +66,7 @@ class Client:
         fallback: str | Mapping[str, Any] | None = None,
         idempotency_key: str | None = None,
         force_arm_id: str | None = None,
+        peek: bool = False,
         context: Mapping[str, Any] | None = None,
         exclude_arm_ids: Iterable[str | int] = (),
     ) -> types.Suggestion:
@@ -73,12 +75,14 @@ class Client:
         With `fallback` (an arm's id, or a dict of its `id`, `name` and `payload`), an outage gives
         that arm, uncounted, in place of an error. A wrong key or slug still raises.
         With `force_arm_id`, the answer is a preview of that arm, which is never counted.
+        With `peek`, it is the user's own arm, or else the default one, and nobody enters.
         `exclude_arm_ids` are arms that this visitor may not be shown.
         """
         body = _given(
             user_id=user_id,
             context=context,
             force_arm_id=force_arm_id,
+            peek=peek or None,
             exclude_arm_ids=_ids(exclude_arm_ids),
         )
         route = path("experiments", experiment, "suggestions")
@@ -97,13 +101,17 @@ class Client:
         context: Mapping[str, Any] | None = None,
         fallback: Sequence[str | Mapping[str, Any]] | None = None,
         idempotency_key: str | None = None,
+        force_arm_id: str | None = None,
+        peek: bool = False,
     ) -> list[types.Suggestion]:
         """`count` distinct arms for one visitor, in the order to show; fewer if too few are left.
 
         Reward each by its own id. `fallback` lists the arms to show in an outage, as in `suggest`.
+        `force_arm_id` comes first in a slate that is not counted, and `peek` enters nobody.
         """
         excluded = _ids(exclude_arm_ids)
         body = _given(count=count, user_id=user_id, exclude_arm_ids=excluded, context=context)
+        body |= _given(force_arm_id=force_arm_id, peek=peek or None)
         route = path("experiments", experiment, "slates")
         answer = self._ask(route, body, idempotency_key, has_fallback=fallback is not None)
         if answer is not None:
@@ -177,6 +185,21 @@ class Client:
         answers = (self._post_rewards("rewards/batch", body, wait) for body in bodies)
         return [result for answer in answers for result in answer["results"]]
 
+    # Users
+
+    def alias(self, user_id: str | int, alias: str | int) -> list[str]:
+        """Make two ids one person in every experiment, as at a sign-in. Returns all their ids."""
+        answer = self._call("POST", "aliases", {"user_id": user_id, "alias": alias})
+        return cast(list[str], answer["user_ids"])
+
+    def erase_user(self, user_id: str | int) -> None:
+        """Erase this id everywhere. What the user's rewards added to the tallies stays."""
+        if not (text := str(user_id)):
+            raise ValueError("a user id cannot be empty")
+        # Unless its dots are escaped too, an id of "." or ".." is read as a step in the path.
+        escaped = quote(text, safe="").replace(".", "%2E")
+        self._call("DELETE", f"users/{escaped}", timeout=self._slow)
+
     # Experiments
 
     def create_experiment(
@@ -190,7 +213,7 @@ class Client:
     ) -> types.Experiment:
         """Start an experiment. See `types.NewArm` and `types.RewardSettings` for the shapes.
 
-        With `factors`, `arms` is None.
+        With `factors`, `arms` is None. With `draft`, nothing counts until `start`.
         """
         listed = _given(arms=None if arms is None else list(arms))
         body = {"name": name, **listed, "reward": reward, **settings}
@@ -210,11 +233,16 @@ class Client:
         self, experiment: str, *, segment: str | None = None, **changes: Unpack[types.Changes]
     ) -> types.Experiment:
         route = path("experiments", experiment)
-        answer = self._call("PATCH", route, changes, query={"segment": segment})
+        answer = self._call("PATCH", route, changes, query={"segment": segment}, timeout=self._slow)
         return cast(types.Experiment, answer)
 
     def delete_experiment(self, experiment: str) -> None:
         self._call("DELETE", path("experiments", experiment), timeout=self._slow)
+
+    def start(self, experiment: str) -> types.Experiment:
+        """Start a draft. What has already started is left as it is."""
+        route = path("experiments", experiment, "start")
+        return cast(types.Experiment, self._call("POST", route, {}, timeout=self._slow))
 
     def pause(self, experiment: str, *, segment: str | None = None) -> types.Experiment:
         return self._change(experiment, "pause", {}, segment)
@@ -347,9 +375,15 @@ class Client:
 
     # Keys
 
-    def create_key(self, name: str, role: Literal["admin", "read", "site"]) -> types.Key:
-        """Only this answer holds the `key` itself."""
-        return cast(types.Key, self._post_once("keys", name=name, role=role))
+    def create_key(
+        self,
+        name: str,
+        role: Literal["admin", "read", "site", "public"],
+        *,
+        origins: Sequence[str] | None = None,
+    ) -> types.Key:
+        """Only this answer holds the `key` itself. A public key works only from its `origins`."""
+        return cast(types.Key, self._post_once("keys", name=name, role=role, origins=origins))
 
     def api_keys(self) -> list[types.Key]:
         return self._list("keys")

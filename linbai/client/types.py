@@ -29,8 +29,18 @@ class RewardSettings(TypedDict, total=False):
     rates: Mapping[str, float] | None
 
 
-class Settings(TypedDict, total=False):
+class Limits(TypedDict, total=False):
+    max_suggestions: int | None
+    ends_at: datetime | str | None
+
+
+class CommonSettings(Limits, total=False):
     slug: str
+    serve_after: Literal["control", "recommendation"] | None
+    public: Literal["suggestions", "rewards"] | None
+    traffic_share: float
+    retention_days: float | None
+    # The rest can change only in a draft.
     delta: float
     epsilon: float
     top: int
@@ -39,36 +49,25 @@ class Settings(TypedDict, total=False):
     alpha: float
     sticky: bool
     control_arm_id: str | None
-    max_suggestions: int | None
-    ends_at: datetime | str | None
     goal: Literal["prove", "earn"]
     min_duration_seconds: float | None
     control_share: float | None
-    serve_after: Literal["control", "recommendation"] | None
     metrics: Sequence[Mapping[str, Any]]
     segments: Mapping[str, Any] | None
     factors: Mapping[str, Sequence[str | float | bool]] | None
     priors: Mapping[str, Mapping[str, float]] | None
     seed: int | None
-    public: Literal["suggestions", "rewards"] | None
-    traffic_share: float
-    retention_days: float | None
 
 
-class Limits(TypedDict, total=False):
-    max_suggestions: int | None
-    ends_at: datetime | str | None
+class Settings(CommonSettings, total=False):
+    draft: bool
 
 
-class Changes(Limits, total=False):
+class Changes(CommonSettings, total=False):
     name: str
-    slug: str
     arms: Sequence[Mapping[str, Any]]
-    serve_after: Literal["control", "recommendation"]
     default_arm_id: str | None
-    public: Literal["suggestions", "rewards"] | None
-    traffic_share: float
-    retention_days: float | None
+    reward: Mapping[str, Any]
 
 
 class Counts(TypedDict):
@@ -164,6 +163,7 @@ class Experiment(TypedDict):
     unsegmented: int
     seed: int
     created_at: str
+    started_at: str | None
     status: str
     leader: str | None
     leader_name: str | None
@@ -198,10 +198,12 @@ class Experiment(TypedDict):
 class CatalogChanges(TypedDict):
     applied: bool
     added: list[str]
+    removed: list[str]
     unavailable: list[str]
     available: list[str]
     renamed: list[str]
     payloads_changed: list[str]
+    features_changed: list[str]
     features_kept: list[str]
     withdrawn: list[str]
     needs_confirmation: bool

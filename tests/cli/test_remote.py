@@ -303,3 +303,18 @@ def test_sync_reads_a_newer_file_as_the_first_was_read(linbai, server, shop):
     assert "add --yes" in linbai("sync", slug, shop, code=1).output
     assert "F6" not in server.api.arms(slug)
     assert json.loads(linbai("sync", slug, shop, "--yes", "--json").stdout)["applied"]
+
+
+def test_a_draft_is_synced_started_and_rolled_out(linbai, server, shop):
+    options = "--slug hats --draft --traffic-share 7% --public rewards --retention-days 30"
+    assert "linbai start hats" in linbai("create", shop, *options.split()).stdout
+    synced = linbai("sync", "hats", "-", input=SHOP.replace("D4", "E5")).stdout
+    assert "Removed (1): D4" in synced
+    assert "Draft: nobody is counted" in linbai("status", "hats").stdout
+    started = linbai("start", "hats").stdout
+    for words in ("Running", "7% of visitors enter", "and send rewards", "30 days after the close"):
+        assert words in started
+    assert "25% of visitors" in linbai("rollout", "hats", "0.25").stdout
+    for share in ("25", "nan", "half", "101%"):
+        assert "from 0 to 1" in linbai("rollout", "hats", share, code=2).stderr
+    assert server.api.experiment("hats")["traffic_share"] == 0.25

@@ -33,6 +33,7 @@ KINDS = {
 }
 SHAPES = {name: shape for name, shape in vars(types).items() if is_typeddict(shape)}
 del SHAPES["EventDetails"]  # checked as a part of Reward
+del SHAPES["CommonSettings"]  # and this of Settings and Changes
 
 
 @pytest.fixture(scope="module")

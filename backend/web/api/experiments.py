@@ -6,6 +6,7 @@ from backend.experiments import (
     changes,
     creation,
     deletion,
+    drafts,
     lifecycle,
     reopening,
     withdrawals,
@@ -40,7 +41,7 @@ def named(experiment: str, query: SegmentQuery) -> str | int:
     "POST", "/experiments", ADMIN, status=201, max_bytes=MAX_CATALOG_BYTES, idempotent=True
 )
 def create_experiment(body: NewExperiment) -> Experiment:
-    """Create an experiment, already running"""
+    """Create an experiment, already running unless it is a draft"""
     return creation.create_experiment(service(), body, idempotency_key())
 
 
@@ -58,7 +59,7 @@ def get_experiment(experiment: str, query: SegmentQuery) -> Experiment:
 
 @blueprint.add("PATCH", "/experiments/<experiment>", ADMIN, max_bytes=MAX_CATALOG_BYTES)
 def change_experiment(experiment: str, body: ExperimentChange, query: SegmentQuery) -> Experiment:
-    """Change labels, payloads, availability, the budget, the deadline or the default arm"""
+    """Change labels, payloads, availability, the limits or who enters; in a draft, anything"""
     return changes.change_experiment(service(), named(experiment, query), body)
 
 
@@ -66,6 +67,12 @@ def change_experiment(experiment: str, body: ExperimentChange, query: SegmentQue
 def delete_experiment(experiment: str) -> None:
     """Delete an experiment with all its data"""
     deletion.delete_experiment(service(), experiment)
+
+
+@blueprint.add("POST", "/experiments/<experiment>/start", ADMIN)
+def start_experiment(experiment: str) -> Experiment:
+    """Start a draft. What has already started is left as it is"""
+    return drafts.start(service(), experiment)
 
 
 @blueprint.add("POST", "/experiments/<experiment>/pause", ADMIN)
@@ -94,7 +101,7 @@ def reopen_experiment(experiment: str, body: Limits, query: SegmentQuery) -> Exp
 
 @blueprint.add("POST", "/experiments/<experiment>/withdrawals", ADMIN)
 def withdraw_arm(experiment: str, body: WithdrawalRequest, query: SegmentQuery) -> Experiment:
-    """Never serve an arm again"""
+    """Never serve an arm again. A draft just loses it"""
     return withdrawals.withdraw(service(), named(experiment, query), body.arm_id)
 
 
@@ -106,5 +113,8 @@ def add_arms(experiment: str, body: NewArms) -> CatalogChanges:
 
 @blueprint.add("PUT", "/experiments/<experiment>/arms", ADMIN, max_bytes=MAX_CATALOG_BYTES)
 def sync_arms(experiment: str, body: WholeCatalog, query: SyncQuery) -> CatalogChanges:
-    """Take today's whole catalog: add what is new, and make what is missing unavailable"""
+    """Take today's whole catalog: add what is new, and make what is missing unavailable.
+
+    A draft's arms are replaced.
+    """
     return catalog.sync_arms(service(), experiment, body, dry_run=query.dry_run)

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Mapping
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from backend.errors import Invalid, ServiceError
-from backend.experiments.schemas import Limits
+from backend.experiments.schemas import ExperimentChange, Limits
 from backend.results.schemas import Arm, Experiment
 from backend.web.api.problems import BadFields
+from backend.web.dashboard import launch_form
 from backend.web.dashboard.formats import plural
 from backend.web.dashboard.typed_numbers import typed_count
 
@@ -25,8 +26,10 @@ def limit_fields(experiment: Experiment) -> dict[str, str]:
 
 
 def experiment_fields(experiment: Experiment, chosen_arm_id: str | None) -> dict[str, str]:
-    return limit_fields(experiment) | {
-        "name": _one_line(experiment.name),
+    return {
+        **limit_fields(experiment),
+        **launch_form.fields_of(dict(experiment)),
+        "name": one_line(experiment.name),
         "slug": experiment.slug,
         "serve_after": experiment.serve_after,
         "default_arm_id": chosen_arm_id or "",
@@ -36,7 +39,7 @@ def experiment_fields(experiment: Experiment, chosen_arm_id: str | None) -> dict
 def arm_fields(arm: Arm) -> dict[str, str]:
     payload = "" if arm.payload is None else json.dumps(arm.payload, ensure_ascii=False, indent=2)
     return {
-        "name": _one_line(arm.name),
+        "name": one_line(arm.name),
         "payload": payload,
         "available": "yes" if arm.available else "no",
     }
@@ -67,6 +70,14 @@ def why_it_would_end(limits: Limits, experiment: Experiment, now: datetime) -> s
     return None
 
 
+def would_forget(change: ExperimentChange, experiment: Experiment, now: datetime) -> bool:
+    """Whether the retention period that it sets is already over."""
+    days, closed_at = change.retention_days, experiment.closed_at
+    if days is None or closed_at is None or experiment.forgotten_at:
+        return False
+    return now - closed_at >= timedelta(days=days)
+
+
 def changed_by_another(name: str, text: str | None) -> str:
     value = f" to “{text}”" if text and name in ("name", "slug", "max_suggestions") else ""
     return f"Someone else has changed this{value}. Saving again replaces that."
@@ -86,6 +97,8 @@ def _read(edits: Form, name: str) -> Any:
     text = edits[name].strip()
     if name == "default_arm_id":
         return edits[name] or None
+    if name in launch_form.READERS:
+        return launch_form.READERS[name](edits)
     if not text:
         if name in ("name", "slug"):
             raise Invalid(f"Enter a {name}.", name)
@@ -118,6 +131,6 @@ def _json(text: str) -> Any:
         raise Invalid(detail, "payload") from None
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     """A text field would drop a line break, and so seem edited."""
     return " ".join(text.splitlines())

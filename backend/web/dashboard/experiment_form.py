@@ -1,5 +1,6 @@
 """Turns the plain words of the form into an experiment's settings, and its errors back."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from typing import Any
@@ -8,16 +9,17 @@ from backend.errors import Invalid, ServiceError
 from backend.experiments.schemas import NewExperiment
 from backend.schemas.base import LAST_TIME
 from backend.web.api.problems import BadFields
-from backend.web.dashboard import reward_form, segment_form
+from backend.web.dashboard import launch_form, reward_form, segment_form
 from backend.web.dashboard.forms import checked
 from backend.web.dashboard.rendering import now
 from backend.web.dashboard.reward_form import Form
 from backend.web.dashboard.typed_numbers import typed_count, typed_number
 
-WINDOWS = (60, 600, 3600, 86_400, 7 * 86_400, 30 * 86_400)
-MINIMUMS = tuple(days * 86_400 for days in (1, 7, 14, 28))
+WINDOWS: tuple[float, ...] = (60, 600, 3600, 86_400, 7 * 86_400, 30 * 86_400)
+MINIMUMS: tuple[float, ...] = tuple(days * 86_400 for days in (1, 7, 14, 28))
 DEFAULTS = {
     "name": "",
+    "slug": "",
     "names": "",
     "factors": "",
     "components": "",
@@ -44,6 +46,7 @@ DEFAULTS = {
     "base_rate": "",
     "spread": "",
     **segment_form.DEFAULTS,
+    **launch_form.DEFAULTS,
 }
 _FIELD_OF_SETTING = {
     "reward.window_seconds": "window",
@@ -57,30 +60,38 @@ _FIELD_OF_SETTING = {
 
 
 def new_experiment(form: Form, arms: list[dict[str, Any]], **more: object) -> NewExperiment:
-    """The fields are checked in the order of the page. `more` has the factors and the priors."""
-    reward = reward_form.reward_of(form)
-    settings = {
-        "arms": [] if more.get("factors") else arms,
-        "reward": reward,
-        "metrics": reward_form.metrics_of(form),
-        "goal": form["goal"] or DEFAULTS["goal"],
-        "delta": delta_of(form),
-        "epsilon": reward_form.typed_gap(form, "epsilon", reward),
-        "top": typed_count(form, "top") if form["top"].strip() else 1,
-        "control_arm_id": _control(form, arms),
-        "model": form["model"],
-        "min_duration_seconds": _minimum(form),
-        "max_suggestions": budget_of(form),
-        "ends_at": end_of(form),
-        "control_share": _control_share(form),
-        "serve_after": form["serve_after"] or None,
-        "sticky": bool(form["sticky"]),
-        "segments": segment_form.segments_of(form),
-        "name": form["name"].strip(),
+    """`more` has the factors and the priors."""
+    settings = {setting: read(form) for setting, read in readers(arms).items()}
+    return checked(NewExperiment, {"arms": [] if more.get("factors") else arms} | settings | more)
+
+
+def readers(arms: list[dict[str, Any]]) -> dict[str, Callable[[Form], Any]]:
+    """What reads each setting, in the order of the page."""
+    return {
+        "reward": reward_form.reward_of,
+        "metrics": reward_form.metrics_of,
+        "goal": lambda form: form["goal"] or DEFAULTS["goal"],
+        "delta": delta_of,
+        "epsilon": lambda form: reward_form.typed_gap(form, "epsilon", reward_form.reward_of(form)),
+        "top": lambda form: typed_count(form, "top") if form["top"].strip() else 1,
+        "control_arm_id": lambda form: _control(form, arms),
+        "model": lambda form: form["model"],
+        "min_duration_seconds": _minimum,
+        "max_suggestions": budget_of,
+        "ends_at": end_of,
+        "control_share": _control_share,
+        "serve_after": lambda form: form["serve_after"] or None,
+        "sticky": lambda form: bool(form["sticky"]),
+        "segments": segment_form.segments_of,
+        **launch_form.READERS,
+        "name": _name,
     }
-    if not settings["name"]:
+
+
+def _name(form: Form) -> str:
+    if not (name := form["name"].strip()):
         raise Invalid("Give the experiment a name.", "name")
-    return checked(NewExperiment, settings | more)
+    return name
 
 
 def errors_by_field(error: ServiceError) -> dict[str, str]:
@@ -139,8 +150,14 @@ def end_of(form: Form) -> str | None:
     if not form["ends_at"]:
         return None
     with suppress(ValueError, OverflowError):
-        zone = timezone(timedelta(minutes=float(form["utc_offset"] or 0)))
-        end = datetime.combine(date.fromisoformat(form["ends_at"]), time(23, 59, 59), zone)
+        end = datetime.combine(date.fromisoformat(form["ends_at"]), time(23, 59, 59), zone_of(form))
         if now() <= end and end.astimezone(UTC).date() < LAST_TIME.date():
             return f"{end.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
     raise Invalid("Choose a day from today on.", "ends_at")
+
+
+def zone_of(form: Form) -> timezone:
+    try:
+        return timezone(timedelta(minutes=float(form["utc_offset"] or 0)))
+    except (ValueError, OverflowError):
+        raise Invalid("Choose a day from today on.", "ends_at") from None

@@ -15,6 +15,8 @@ class Ending:
 
 def ending_of(experiment: Experiment, now: datetime) -> Ending:
     """For an experiment that is still open."""
+    if experiment.status == "draft":
+        return Ending("Not started", "")
     if last := experiment.ending:
         left = (last.until - now).total_seconds()
         when = f"Within {duration(max(left, 60))}"

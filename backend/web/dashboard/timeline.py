@@ -60,7 +60,11 @@ def _words(index: int, experiment: Experiment, history: History) -> Words:
     event = history.events[index]
     data: dict[str, Any] = event.data
     match event.type:
-        case "created":
+        case "created" if data.get("draft"):
+            return ["Saved as a draft"]
+        case "draft_changed":
+            return [f"Edited the draft: {', '.join(data['settings'])}"]
+        case "created" | "started":
             return [f"Started with {plural(history.arms_at_start, 'arm')}"]
         case "catalog_changed":
             counts = {

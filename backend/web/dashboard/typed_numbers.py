@@ -24,8 +24,7 @@ def typed_number(
         raise Invalid(f"Enter {wanted}.", field)
     if len(numbers) > 1:
         low, high = (f"{number.normalize():f}" for number in numbers)
-        plain = f"{low}0" if len(low.partition(".")[2]) == 3 else low
-        raise Invalid(f"Is that {high} or {low}? Enter {high} or {plain}.", field)
+        raise Invalid(f"Is that {high} or {low}? Enter {high} or {_unmistakable(low)}.", field)
     return numbers[0]
 
 
@@ -35,6 +34,18 @@ def typed_count(form: Mapping[str, str], field: str) -> int:
     if not 1 <= number <= MAX_INTEGER or number != int(number):
         raise Invalid("Enter a whole number above 0, such as 10000.", field)
     return int(number)
+
+
+def as_typed(number: float | None, *, percent: bool = False) -> str:
+    """Text that `typed_number` reads back as this number."""
+    if number is None:
+        return ""
+    return _unmistakable(f"{(Decimal(repr(number)) * (100 if percent else 1)).normalize():f}")
+
+
+def _unmistakable(number: str) -> str:
+    """Three decimals could be thousands, and four cannot."""
+    return f"{number}0" if len(number.partition(".")[2]) == 3 and number[0] != "0" else number
 
 
 def _readings(text: str) -> list[Decimal]:

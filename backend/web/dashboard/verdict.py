@@ -34,11 +34,13 @@ def can_reopen(experiment: Experiment) -> bool:
     is_outgrown = any(warning.code in _OUTGROWN for warning in experiment.warnings)
     results = [part.result for part in experiment.by_segment] or [experiment.result]
     was_cut_short = any(result and result.reason in REOPENABLE for result in results)
-    return has_rivals and (was_cut_short or is_outgrown)
+    return has_rivals and not experiment.forgotten_at and (was_cut_short or is_outgrown)
 
 
 def verdict_of(experiment: Experiment) -> Verdict:
     result = experiment.result
+    if experiment.status == "draft":
+        return Verdict("open", "Draft", "Not started, so nobody is counted yet.", "")
     if experiment.by_segment:
         return _of_segments(experiment)
     if result is None:

@@ -38,7 +38,7 @@ def arms_left(experiment: Experiment, history: History) -> ArmsLeft:
     total, issued = experiment.arms_total, experiment.counts.issued
     x = count_axis(_X_TITLE, issued)
     y = (log_axis if total > _LOG_ABOVE_ARMS else count_axis)("Arms", total)
-    steps = [(0, history.arms_at_start, experiment.created_at)]
+    steps = [(0, history.arms_at_start, experiment.started_at or experiment.created_at)]
     for settled in history.settled:
         if settled.arms_active != steps[-1][1]:
             steps.append((settled.suggestions, settled.arms_active, settled.at))

@@ -48,7 +48,7 @@ def find_choices(reference: str) -> Response:
 @pages.get("/stop")
 def ask_to_stop(reference: str, is_stale: bool = False) -> Response:
     experiment, binding = showing(reference)
-    if experiment.result:
+    if experiment.result or experiment.status == "draft":
         return back_to(experiment)
     choices = get_choices(service(), experiment.id)
     offered = _served_after_stop(experiment, choices)
@@ -78,6 +78,9 @@ def stop(reference: str) -> Response:
 def ask_to_withdraw(reference: str, is_stale: bool = False) -> Response:
     experiment, binding = showing(reference)
     arm, name = get_arm(service(), experiment.id, asked_arm())
+    if experiment.status == "draft":
+        page = url_for("dashboard.launch.ask_to_remove", reference=experiment.slug, arm=arm.id)
+        return see_other(page)
     if arm.status == "withdrawn":
         return back_to(experiment)
     choices = get_choices(service(), experiment.id)

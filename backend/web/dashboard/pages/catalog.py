@@ -87,7 +87,7 @@ def _preview(
         binding=binding,
         is_stale=is_stale,
         changes=changes,
-        lines=word_changes(dict(changes)),
+        lines=word_changes(changes.model_dump()),
         warnings=warnings,
         arms=arms,
         digest=_digest(changes),
@@ -95,4 +95,6 @@ def _preview(
 
 
 def _digest(changes: CatalogChanges) -> str:
-    return fingerprint_of(changes.model_dump(exclude={"experiment"}))
+    return fingerprint_of(
+        [changes.model_dump(exclude={"experiment"}), changes.experiment.status == "draft"]
+    )

@@ -37,6 +37,8 @@ pages.before_request(require_admin)
 @pages.get("/edit")
 def form(reference: str, refusal: ServiceError | None = None) -> Response:
     experiment, binding = showing(reference)
+    if experiment.status == "draft":
+        return see_other(url_for("dashboard.new.draft", reference=experiment.slug))
     choices, query = get_choices(service(), experiment.id), read_query(LeaderboardQuery)
     return _form_page(
         "edit/experiment.html",
@@ -60,6 +62,8 @@ def save(reference: str) -> Response:
         reason = edit_form.why_it_would_end(change, experiment, now())
         if reason and not experiment.result and "confirmed" not in request.form:
             return question_page("confirm/limits.html", experiment, sent, reason=reason)
+        if edit_form.would_forget(change, experiment, now()) and "confirmed" not in request.form:
+            return question_page("confirm/retention.html", experiment, sent)
         return back_to(change_experiment(service(), experiment.id, change, sent.seen))
     except REFUSALS as refusal:
         return form(experiment.id, refusal)
@@ -84,7 +88,8 @@ def save_arm(reference: str) -> Response:
     except REFUSALS as refusal:
         return arm_form(sent.experiment_id, refusal)
     query = read_query(LeaderboardQuery).model_dump(exclude_defaults=True)
-    return see_other(url_for(".form", reference=experiment.slug, _anchor="arms", **query))
+    listing = "dashboard.experiments.results" if experiment.status == "draft" else ".form"
+    return see_other(url_for(listing, reference=experiment.slug, _anchor="arms", **query))
 
 
 @pages.get("/reopen")

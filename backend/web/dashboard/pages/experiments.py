@@ -3,12 +3,14 @@
 from datetime import date, datetime, time, timedelta, timezone
 from typing import Any
 
-from flask import Blueprint, Response
+from flask import Blueprint, Response, request
 from pydantic import BaseModel, Field
 
+from backend.errors import Invalid
+from backend.experiments.drafts import draft_id
 from backend.results.experiments import get_experiment, list_experiments
 from backend.results.export import export_csv
-from backend.results.overview import Overview, get_overview
+from backend.results.overview import Overview, get_leaderboard, get_overview
 from backend.results.overview.leaderboard import LeaderboardQuery
 from backend.results.report import read_with_reports
 from backend.results.schemas import Experiment, ExperimentQuery
@@ -22,6 +24,7 @@ from backend.web.dashboard.forms import read_query
 from backend.web.dashboard.live import live_page
 from backend.web.dashboard.outlook import ending_of, waiting_for
 from backend.web.dashboard.pages.segments import asked_segment, side_by_side
+from backend.web.dashboard.preview_links import checked_page, preview_link
 from backend.web.dashboard.rendering import now, render_page
 from backend.web.dashboard.timeline import timeline_of
 from backend.web.dashboard.verdict import can_reopen, verdict_of
@@ -59,7 +62,9 @@ def results(reference: str) -> Response:
             context["whole"] = _heading(get_experiment(service(), reference))
         return context
 
-    if (named := asked_segment(reference)) == reference and has_segments(service(), reference):
+    is_draft = draft_id(service(), reference) is not None
+    named = reference if is_draft else asked_segment(reference)
+    if named == reference and not is_draft and has_segments(service(), reference):
         return live_page(
             "segments/page.html", "segments/live.html", lambda: side_by_side(reference)
         )
@@ -71,6 +76,29 @@ def report(reference: str) -> Response:
     (experiment, written), *others = read_with_reports(service(), reference)
     segments = [(part, report, verdict_of(part)) for part, report in others]
     return render_page("report.html", report=written, segments=segments, **_heading(experiment))
+
+
+@pages.get("/experiments/<reference>/preview")
+def preview(reference: str) -> Response:
+    experiment, query = get_experiment(service(), reference), read_query(LeaderboardQuery)
+    board, site = get_leaderboard(service(), experiment.id, query), request.args.get("site", "")
+    links, errors = None, {}
+    try:
+        if site:
+            page, arm_ids = checked_page(site.strip()), (row.arm.id for row in board.rows)
+            links = {arm_id: preview_link(page, experiment.slug, arm_id) for arm_id in arm_ids}
+    except Invalid as error:
+        errors = {"site": error.detail}
+    return render_page(
+        "preview.html",
+        422 if errors else 200,
+        values={"site": site},
+        errors=errors,
+        board=board,
+        query=query,
+        links=links,
+        **_heading(experiment),
+    )
 
 
 @pages.get("/experiments/<reference>/model")

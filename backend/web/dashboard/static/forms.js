@@ -25,3 +25,10 @@ for (const field of document.querySelectorAll("main form:not([hidden]) :is([name
   field.value = recall(name) ?? field.value;
   remember(name, field.value);
 }
+
+// The page that was last previewed is offered again.
+const previewed = document.querySelector("#preview-page [name=site]");
+if (previewed) {
+  previewed.value ||= localStorage.getItem("previewed") ?? "";
+  previewed.form.addEventListener("submit", () => localStorage.setItem("previewed", previewed.value));
+}

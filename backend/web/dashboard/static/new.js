@@ -1,4 +1,4 @@
-// The form for a new experiment. It never reloads, or it would lose its file.
+// The form for a new experiment or a draft. It never reloads, or it would lose its file.
 "use strict";
 
 {
@@ -42,7 +42,7 @@
       url: response.url,
       form: page.getElementById("new"),
       signIn: page.querySelector(".sign-in form"),
-      started: page.getElementById("connection"),
+      started: page.getElementById("live"),
       reason: page.querySelector("main .muted")?.textContent ?? unexplained,
     };
   }
@@ -92,7 +92,7 @@
     };
     show(keyForm);
     return new Promise((resolve) => {
-      let answer = { reason: "You are signed out. Press Start to sign in again." };
+      let answer = { reason: "You are signed out. Send the form again to sign in." };
       dialog.onclose = () => resolve(answer);
       dialog.onsubmit = async (event) => {
         event.preventDefault();
@@ -100,7 +100,7 @@
         const next = await load(event.target.action, body).catch(() => ({ reason: UNREACHABLE }));
         if (next.signIn) return show(next.signIn);
         if (next.form) answer = next;
-        else answer = { reason: `${next.reason} Press Start to sign in again.` };
+        else answer = { reason: `${next.reason} Send the form again to sign in.` };
         dialog.close();
       };
     });
@@ -160,9 +160,10 @@
     morph(byId("reach"), (await send(body)).form.querySelector("#reach"));
   }
 
-  async function start() {
+  async function start(button) {
     while (isStale) await preview();
     const body = withFile();
+    if (button.name) body.set(button.name, button.value);
     const answer = await send(body);
     if (answer.started) return location.assign(answer.url);
     redraw(body, () => {
@@ -229,16 +230,23 @@
   form.addEventListener("invalid", () => reveal(form.querySelector("input:invalid")), true);
   form.addEventListener("submit", (event) => {
     event.preventDefault();
-    if (event.submitter?.id !== "start") return enqueue(preview);
+    if (!event.submitter?.matches("[data-final]")) return enqueue(preview);
     if (isStarting) return;
     isStarting = true;
-    enqueue(() => start().finally(() => (isStarting = false)));
+    enqueue(() => start(event.submitter).finally(() => (isStarting = false)));
   });
   // The last day ends in the zone that the other pages show, with that day's offset.
   form.addEventListener("formdata", ({ formData }) => {
     const offset = new Date(`${formData.get("ends_at")}T23:59:59`).getTimezoneOffset();
     formData.set("utc_offset", -offset || 0);
   });
+
+  const deadline = form.querySelector("[data-ends-at]");
+  if (deadline) {
+    const at = new Date(deadline.dataset.endsAt);
+    const local = new Date(at - 60_000 * at.getTimezoneOffset());
+    form.elements.ends_at.defaultValue = local.toISOString().slice(0, 10);
+  }
 
   // Back and Reload may restore the typed names, but not their preview, which holds the control.
   function restore() {
