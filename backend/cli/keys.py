@@ -24,13 +24,23 @@ def keys() -> None:
     "--role",
     type=click.Choice(get_args(Role)),
     required=True,
-    help="admin does everything; read only looks; site asks for suggestions and sends rewards.",
+    help="admin does everything; read only looks; site asks for suggestions and sends rewards; "
+    "public does that from a web page.",
+)
+@click.option(
+    "--origin",
+    "origins",
+    multiple=True,
+    metavar="ORIGIN",
+    help="A site that may use a public key, as in https://shop.example; may be repeated.",
 )
 @_json_option
-def create(name: str, role: Role, as_json: bool) -> None:
+def create(name: str, role: Role, origins: tuple[str, ...], as_json: bool) -> None:
     """Create a key, and print it. It cannot be shown again."""
+    if (role == "public") != bool(origins):
+        raise click.UsageError("--role public needs an --origin, and no other role takes one")
     with local_service() as service:
-        created = service.keys.create(NewKey(name=name, role=role))
+        created = service.keys.create(NewKey(name=name, role=role, origins=list(origins) or None))
     click.echo(created.model_dump_json(indent=2) if as_json else created.key)
 
 
@@ -55,10 +65,11 @@ def list_keys(as_json: bool) -> None:
             key.role,
             key.created_at.date(),
             "revoked" if key.revoked_at else "valid",
+            " ".join(key.origins or ()),
         )
         for key in found
     ]
-    console().print(table(("Id", "Name", "Role", "Created", "Status"), rows))
+    console().print(table(("Id", "Name", "Role", "Created", "Status", "Origins"), rows))
 
 
 @keys.command()

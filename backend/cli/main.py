@@ -23,6 +23,7 @@ COMMANDS = (
     "effects",
     "reopen",
     "export",
+    "erase",
     "simulate",
     "verify",
     "keys",

@@ -318,3 +318,19 @@ def test_a_draft_is_synced_started_and_rolled_out(linbai, server, shop):
     for share in ("25", "nan", "half", "101%"):
         assert "from 0 to 1" in linbai("rollout", "hats", share, code=2).stderr
     assert server.api.experiment("hats")["traffic_share"] == 0.25
+
+
+def test_users_are_erased(linbai, server):
+    slug = server.api.create()
+    server.api.act(slug, "suggestions/batch", user_ids=["a/b", "-c", "d"])
+    linbai("erase", "--", "a/b", "-c", "unknown")
+    assert [row["user_id"] for row in server.api.export(slug)] == ["", "", "d"]
+
+
+def test_a_public_key_is_listed_with_its_origins(linbai, server):
+    local = {"LINBAI_DATABASE_URL": server.database_url}
+    assert "--origin" in linbai("keys", "create", "--role", "public", code=2, **local).stderr
+    origins = ("--origin", "https://a.example", "--origin", "http://localhost:3000")
+    made = linbai("keys", "create", "--role", "public", *origins, **local).stdout
+    assert made.startswith("lb_public_")
+    assert "https://a.example http://localhost:3000" in linbai("keys", "list", **local).stdout

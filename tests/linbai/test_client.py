@@ -324,3 +324,28 @@ def test_the_example_in_the_docs_runs(server, capsys):
     exec(example[1].replace("http://127.0.0.1:8000", server.url), {"key": ADMIN_KEY})
     assert capsys.readouterr().out.strip() in ("Night Ferry", "Paper Moons")
     assert server.api.experiment("front-page-film")["counts"]["rewarded"] == 1
+
+
+def test_a_draft_is_previewed_started_and_peeked_at(client):
+    slug = client.create_experiment("Draft", ARMS, RATING, draft=True)["slug"]
+    assert client.update_experiment(slug, reward={"type": "binary"}, top=2)["top"] == 2
+    assert client.slate(slug, 2, force_arm_id="c")[0]["arm"]["id"] == "c"
+    assert client.start(slug)["status"] == "running"
+    assert not client.suggest(slug, "u", peek=True)["counted"]
+    assert not any(one["counted"] for one in client.slate(slug, 2, "u", peek=True))
+    own = client.suggest(slug, "u")
+    assert sorted(client.alias(7, "u")) == ["7", "u"]
+    assert client.suggest(slug, 7, peek=True) == own
+
+
+def test_any_id_is_erased_and_no_other(client, server, slug):
+    odd = [".", "..", "/a//b/", "a/../kept", "50% ?#é\n", "a%2Fb", 12]
+    client.suggest_batch(slug, user_ids=[*odd, "kept", "a/b"])
+    for user_id in odd:
+        client.erase_user(user_id)
+    assert {row["user_id"] for row in server.api.export(slug)} == {"", "kept", "a/b"}
+
+
+def test_a_public_key_has_origins(client):
+    key = client.create_key("Web", "public", origins=["https://shop.example"])
+    assert key["origins"] == ["https://shop.example"]

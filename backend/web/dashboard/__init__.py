@@ -15,6 +15,7 @@ from backend.web.dashboard.pages import (
     sign_in,
     sources,
     subscriptions,
+    users,
 )
 
 CONTENT_SECURITY_POLICY = (
@@ -37,6 +38,7 @@ for _module in (
     sources,
     subscriptions,
     keys,
+    users,
 ):
     blueprint.register_blueprint(_module.pages)
 

@@ -1,9 +1,11 @@
 """Drafts, previews, and who takes part."""
 
 import html
+import math
 import re
 
 import pytest
+from backend.experiments.retention import forget_due
 from playwright.sync_api import expect
 
 from backend.experiments.drafts import read_draft
@@ -151,3 +153,52 @@ def test_from_a_draft_to_its_start_in_a_browser(page, server, tmp_path):
     assert list(server.api.arms("colours")) == ["blue", "cyan"]
     assert (started["control_arm_id"], started["traffic_share"]) == ("cyan", 0.1)
     assert started["ends_at"] == "2100-07-02T03:59:59Z"
+
+
+def test_a_public_key_is_made_with_its_origins(site, admin):
+    path, typed = "/integrations/keys", "https://shop.example\r\nhttps://*.shop.example, "
+    assert "at least one" in admin.submit(path, 422, name="Web", role="public", origins=" ").text
+    assert admin.submit(path, name="Web", role="public", origins=typed).code[0].startswith("lb_pub")
+    admin.submit(path, name="Server", role="site", origins=typed)
+    origins = [key["origins"] for key in site.ok("GET", "/keys")["items"]]
+    assert origins == [["https://shop.example", "https://*.shop.example"], None]
+    assert "https://*.shop.example" in admin.open(path).text
+
+
+def test_a_user_is_erased(site, admin):
+    slug = site.create()
+    for user_id in ("a/<b>", "kept"):
+        site.suggest(slug, user_id=user_id)
+    admin.submit("/integrations/users", 422, user_id="kept ")
+    assert "Erased a/<b>" in admin.submit("/integrations/users", user_id="a/<b>").text
+    assert [row["user_id"] for row in site.export(slug)] == ["", "kept"]
+
+
+@pytest.mark.parametrize("segments", [None, {"key": "device", "values": ["phone"]}])
+def test_after_retention_the_pages_say_so_and_nothing_reopens(site, admin, segments):
+    slug = site.create(retention_days=1, segments=segments)
+    path = f"/experiments/{slug}"
+    site.reward(site.suggest(slug, user_id="u", context={"device": "phone"}), 5)
+    site.act(slug, "stop")
+    site.step(2 * 86_400)
+    assert forget_due(site.service, math.inf)
+    for tab in ("", "?segment=phone" if segments else "/model"):
+        page = admin.open(path + tab)
+        assert "cannot be exported or reopened" in page.text
+        assert "/reopen" not in page.html
+        assert "export.csv" not in page.html
+    for tab in ("report", "connect", "preview", "edit", "delete", "catalog"):
+        admin.open(f"{path}/{tab}")
+    assert "cannot be reopened" in admin.submit(f"{path}/reopen", 409).text
+    refused = site.post(f"{path}/reopen")
+    assert (refused.status_code, "retention_days" in refused.text) == (409, True)
+
+
+def test_after_retention_new_arms_do_not_reopen_a_result(site):
+    slug = site.create("ab", retention_days=0)
+    assert site.play(slug, {"a": 1, "b": 9}.get)["winner"] == "b"
+    site.step(86_400)
+    assert forget_due(site.service, math.inf)
+    added = {"arms": [{"id": "c"}]}
+    assert site.post(f"/experiments/{slug}/arms", json=added | {"reopen": True}).status_code == 409
+    assert site.act(slug, "arms", **added)["added"] == ["c"]

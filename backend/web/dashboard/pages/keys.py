@@ -1,6 +1,6 @@
 """Creating and revoking keys."""
 
-from flask import Blueprint, Response, url_for
+from flask import Blueprint, Response, request, url_for
 
 from backend.access.schemas import Key, NewKey
 from backend.errors import NotFound, ServiceError
@@ -23,7 +23,7 @@ def index(error: ServiceError | None = None) -> Response:
 @pages.post("")
 def create() -> Response:
     try:
-        key = service().keys.create(read_form(NewKey), submission())
+        key = service().keys.create(read_form(NewKey, origins=_origins()), submission())
     except REFUSALS as error:
         return index(error)
     return render_page(
@@ -41,6 +41,12 @@ def ask_to_revoke(key_id: str) -> Response:
 def revoke(key_id: str) -> Response:
     service().keys.revoke(key_id)
     return see_other(url_for(".index"))
+
+
+def _origins() -> list[str] | None:
+    """The field is hidden for other roles, and may still hold what was typed."""
+    typed = request.form.get("origins", "").replace(",", " ").split()
+    return typed if request.form.get("role") == "public" else None
 
 
 def _find(key_id: str) -> Key:
