@@ -5,10 +5,10 @@ import math
 import re
 
 import pytest
-from backend.experiments.retention import forget_due
 from playwright.sync_api import expect
 
 from backend.experiments.drafts import read_draft
+from backend.experiments.retention import forget_due
 from backend.web.dashboard.draft_form import fields_of
 from backend.web.dashboard.preview_links import preview_link
 
