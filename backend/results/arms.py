@@ -14,11 +14,13 @@ from backend.storage.arms import distinct_names, find_arm
 from backend.storage.arrays import unpack
 from backend.storage.bulk import AnyRow
 from backend.storage.experiments import find
-from backend.storage.paging import read_page
+from backend.storage.paging import read_page, within_size
 from backend.storage.records import ExperimentRecord
 from backend.storage.segments import parts_of
 from backend.storage.tables import arms, checkpoints
 from linbai.arrays import FloatArray
+
+_PAGE_BYTES = 2**21  # of payloads
 
 
 def list_arms(service: Service, reference: str | int, query: PageQuery) -> Page[Arm]:
@@ -26,6 +28,10 @@ def list_arms(service: Service, reference: str | int, query: PageQuery) -> Page[
     with service.database.read() as connection:
         experiment = find(connection, reference)
         parts, described = parts_of(connection, experiment), []
+        labelled = select(arms).where(arms.c.experiment_id == experiment.id)
+        query = within_size(
+            connection, labelled, arms.c.position, query, arms.c.payload, _PAGE_BYTES
+        )
         for part in parts:
             own = select(arms).where(arms.c.experiment_id == part.id)
             rows, cursor = read_page(connection, own, arms.c.position, query)

@@ -8,7 +8,6 @@ from backend.results.schemas import (
     Effects,
     Event,
     ExportQuery,
-    Phase,
     Report,
     SegmentPageQuery,
     SegmentQuery,
@@ -48,7 +47,7 @@ def get_state(experiment: str, query: StateQuery) -> State:
 
 
 @blueprint.add("GET", "/experiments/<experiment>/phases", READ)
-def list_phases(experiment: str, query: SegmentPageQuery) -> Page[Phase]:
+def list_phases(experiment: str, query: phases.PhasesQuery) -> Page[phases.ListedPhase]:
     """List the phases: allocation, tally and discarded arms"""
     return phases.list_phases(service(), named(experiment, query), query)
 
