@@ -91,7 +91,7 @@ def extend(encoded: Encoded, features: Sequence[Features]) -> Encoded:
                 f"features must be {wanted}, like the other arms'", field=f"arms.{arm}.features"
             )
     if not as_objects:
-        _check_size(total, width, field="arms")
+        check_size(total, width, field="arms")
         rows = _encode_vectors([list(entry) for entry in features if entry is not None]).matrix
         assert rows is not None
         return Encoded(np.vstack([encoded.matrix, rows]), columns)
@@ -101,7 +101,7 @@ def extend(encoded: Encoded, features: Sequence[Features]) -> Encoded:
     for column in {column.feature: column for column in reversed(columns[1:])}.values():
         entries += _encode_like(column, [entry.get(column.feature) for entry in objects])
     columns += [column for column, _, _ in entries if column not in encoded.columns]
-    _check_size(total, len(columns), field="arms")
+    check_size(total, len(columns), field="arms")
     matrix = np.pad(encoded.matrix, ((0, len(objects)), (0, len(columns) - width)))
     for column, arms, content in entries:
         matrix[before:][arms, columns.index(column)] = content
@@ -133,7 +133,7 @@ def _encode_like(first: EncodedColumn, given: list[Any]) -> list[_Entries]:
 
 def _encode_vectors(vectors: list[list[Any]]) -> Encoded:
     first, width = next((arm, len(vector)) for arm, vector in enumerate(vectors) if vector)
-    _check_size(len(vectors), width, field=f"arms.{first}.features")
+    check_size(len(vectors), width, field=f"arms.{first}.features")
     for arm, vector in enumerate(vectors):
         if len(vector) != width:
             raise InputError(
@@ -162,7 +162,7 @@ def _encode_objects(objects: Mapping[int, Mapping[str, FeatureValue]], arms: int
     ]
     for feature, values in by_feature.items():
         entries += _encode_feature(feature, values, arms)
-        _check_size(arms, len(entries), field=f"arms.{min(values)}.features.{feature}")
+        check_size(arms, len(entries), field=f"arms.{min(values)}.features.{feature}")
     if len(entries) == 1:
         return Encoded(None, [])
 
@@ -253,18 +253,18 @@ def _indicators(
     for arm, own in levels.items():
         for level in own:
             holders.setdefault(level, []).append(arm)
-        _check_size(1, len(holders), field=f"arms.{arm}.features.{feature}")
+        check_size(1, len(holders), field=f"arms.{arm}.features.{feature}")
     return [
         (EncodedColumn(f"{feature}={level}", feature, kind, level), holders[level], 1.0)
         for level in sorted(holders)
     ]
 
 
-def _check_size(arms: int, width: int, *, field: str) -> None:
+def check_size(arms: int, width: int, *, field: str) -> None:
     if width > MAX_FEATURES:
         raise InputError(
-            f"the features encode to more than the limit of {MAX_FEATURES:,} columns; "
-            "each distinct category and tag takes one",
+            f"the features encode to more than the limit of {MAX_FEATURES:,} columns "
+            f"({width:,} at least); each distinct category and tag takes one",
             field=field,
         )
     if arms * width > MAX_CELLS:

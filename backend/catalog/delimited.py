@@ -1,11 +1,14 @@
 """CSV, TSV and their relatives."""
 
 import csv
+import io
 import re
 from collections.abc import Iterator
+from itertools import chain, islice
 
 from backend.catalog.errors import CatalogError
-from backend.catalog.layout import lay_out
+from backend.catalog.layout import PREVIEW_ROWS, lay_out
+from backend.catalog.room import Room, refusal
 from backend.catalog.table import Row, Source, Table
 from backend.catalog.vocabulary import is_heading
 
@@ -14,14 +17,18 @@ _DELIMITERS = ",;\t|\x1f"
 _SAMPLE = 20_000
 _MAX_LINE = 1_000_000
 _LINE = re.compile(r"[^\r\n]+(?:\r\n|\r|\n)?|\r\n|\r|\n")
-_EXCEL_HINT = re.compile(r'\A"?sep=[,;|\t]"?[,;\t ]*(?=[\r\n])', re.IGNORECASE)
-_SPACE_AFTER_QUOTE = re.compile(r'(?<![,;"])" ++(?=[,;\r\n]|\Z)')
+_EXCEL_HINT = re.compile(r'"?sep=[,;|\t]"?[,;\t ]*(?=[\r\n])', re.IGNORECASE)
+# It begins with the quotation mark, which is far quicker to search for than what precedes it.
+_SPACE_AFTER_QUOTE = re.compile(r'"(?<![,;"]") ++(?=[,;\r\n]|\Z)')
+_SLICE = 2**16
 
 
-def read_delimited(text: str, encoding: str | None) -> Table:
+def read_delimited(text: str, encoding: str | None, room: Room) -> Table:
     import clevercsv  # Slow to import, and most commands read no file.
 
-    text = _SPACE_AFTER_QUOTE.sub('"', _EXCEL_HINT.sub("", text))
+    if hint := _EXCEL_HINT.match(text):
+        text = text[hint.end() :]
+    text = _SPACE_AFTER_QUOTE.sub('"', text)
     sample = text[:_SAMPLE].replace("::", "\x1f").replace("\0", "")
     # Only what the header holds can part columns: commas in a list of names are their own.
     headers = "".join(filter(_is_header, sample.splitlines()[:30])) or sample
@@ -34,6 +41,10 @@ def read_delimited(text: str, encoding: str | None) -> Table:
     # Many writers of TSV never quote, so that a title may begin with a quotation mark.
     unquoted = delimiter not in ",;" and '"' in text and not _well_quoted(text, delimiter)
     table = lay_out(_rows(text, delimiter, unquoted), source)
+    if not room.holds(max(text.count("\n"), text.count("\r")), len(table.names)):
+        rows = _count_rows(text, delimiter, unquoted, table.header_line)
+        if not room.holds(rows - PREVIEW_ROWS, len(table.names)):  # some may be notes or totals
+            raise refusal(rows, len(table.names))
     if unquoted:
         table.warn("stray_quote", "a quotation mark has no pair, so all were kept as text")
     return table
@@ -46,6 +57,26 @@ def _is_header(line: str) -> bool:
 def _well_quoted(text: str, delimiter: str) -> bool:
     cell = rf'(?: *+"(?:[^"]++|"")*+"|(?! *")[^{delimiter}\r\n]*+)'
     return re.fullmatch(rf"{cell}(?:[{delimiter}\r\n]{cell})*+", text) is not None
+
+
+def _count_rows(text: str, delimiter: str, unquoted: bool, after_line: int) -> int:
+    """Those that are not blank, several times as fast as they can be read."""
+    lines = islice(chain.from_iterable(_slices_of_lines(text)), after_line, None)
+    quote = None if unquoted else '"'
+    reader = csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True)
+    try:
+        return sum(1 for cells in reader if any(cells))
+    except csv.Error:
+        return 0  # reading says where
+
+
+def _slices_of_lines(text: str) -> Iterator[io.StringIO]:
+    start = 0
+    while start < len(text):
+        last = _LINE.match(text, start + _SLICE)
+        stop = last.end() if last else len(text)
+        yield io.StringIO(text[start:stop], newline="")
+        start = stop
 
 
 def _rows(text: str, delimiter: str, unquoted: bool) -> Iterator[Row]:

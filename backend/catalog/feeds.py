@@ -5,25 +5,31 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import starmap
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element, ParseError, XMLParser
 
 from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import fromstring
+from defusedxml.ElementTree import DefusedXMLParser
 
 from backend.catalog.errors import CatalogError, listed, quoted
 from backend.catalog.notation import looks_numeric
 from backend.catalog.records import MAX_CONTAINERS, MAX_DEPTH, tabulate
+from backend.catalog.room import Room
 from backend.catalog.table import Guess, Source, Table
 
 _GOOGLE = "{http://base.google.com/ns/1.0}"
+_SLICE = 2**18  # so that other threads get their turns
 _RANKS = {"product": 2, "item": 1, "offer": 1, "entry": 1}
 
 
-def read_feed(text: str, encoding: str | None) -> Table:
-    if text.count("<") - text.count("</") + text.count('="') > MAX_CONTAINERS:
-        raise CatalogError(f"the file has more than {MAX_CONTAINERS:,} XML elements and attributes")
+def read_feed(text: str, encoding: str | None, room: Room) -> Table:
+    if (parts := text.count("<") - text.count("</") + text.count('="')) > MAX_CONTAINERS:
+        items = max(text.count(f"</{name}>") for name in _RANKS)
+        raise CatalogError(
+            f"the file has more than {MAX_CONTAINERS:,} XML elements and attributes: {parts:,}"
+            + (f", in {items:,} items" if items else "")
+        )
     try:
-        root = fromstring(text.lstrip())
+        root = _parse(text.lstrip())
     except ParseError as error:
         line = error.position[0] + text.count("\n", 0, text.index("<"))
         problem = f"not valid XML: {str(error).partition(':')[0]}; in text, write & as &amp;"
@@ -35,19 +41,30 @@ def read_feed(text: str, encoding: str | None) -> Table:
 
     table = Table(Source("xml", encoding), unit="record")
     records: list[dict[str, list[str]]] = []
-    for item in _items(root, table):
+    found = _items(root, table)
+    room.require(len(found))
+    for item in found:
         records.append(defaultdict(list))
         for path, value in _fields(item, (), 0):
             records[-1][".".join(path) or _local(item.tag)].append(value)
     lists = {name for record in records for name, own in record.items() if len(own) > 1}
     cells = ({k: own if k in lists else own[0] for k, own in r.items()} for r in records)
-    tabulate(table, list(enumerate(cells, start=1)))
+    tabulate(table, list(enumerate(cells, start=1)), room)
     for column, name in enumerate(table.names):
         # The prices of several variants or ways of shipping are neither tags nor a vector.
         texts = (text for record in records for text in record.get(name, ()))
         if name in lists and "." in name and all(map(looks_numeric, texts)):
             table.declared[column] = Guess("payload", "structured data")
     return table
+
+
+def _parse(text: str) -> Element:
+    # The guarded parser is five times as slow, and has only entities to guard against.
+    parser = DefusedXMLParser() if "<!ENTITY" in text else XMLParser()
+    for start in range(0, len(text), _SLICE):
+        parser.feed(text[start : start + _SLICE])
+    root: Element = parser.close()
+    return root
 
 
 def _local(name: str) -> str:

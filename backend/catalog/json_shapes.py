@@ -7,7 +7,7 @@ from backend.catalog.errors import CatalogError, listed, quoted
 from backend.catalog.table import Table
 from backend.catalog.vocabulary import is_heading
 
-_WRAPPERS = ("arms", "items", "data", "results", "records", "rows", "products")
+WRAPPERS = ("arms", "items", "data", "results", "records", "rows", "products")
 
 
 def records_in(document: Any, table: Table) -> Iterable[Any]:
@@ -41,10 +41,10 @@ def records_in(document: Any, table: Table) -> Iterable[Any]:
 def _wrapper(document: dict[str, Any]) -> str | None:
     """The key under which the records are, if this object only wraps them."""
     lists = [key for key, value in document.items() if _all(value, dict)]
-    keys = [key for key in _WRAPPERS if isinstance(document.get(key), list)] or lists
+    keys = [key for key in WRAPPERS if isinstance(document.get(key), list)] or lists
     if len(keys) > 1:
         raise CatalogError(f"the JSON holds several lists, {listed(keys)}; keep one")
-    objects = (key for key in _WRAPPERS if isinstance(document.get(key), dict))
+    objects = (key for key in WRAPPERS if isinstance(document.get(key), dict))
     return keys[0] if keys else None if "id" in document else next(objects, None)
 
 

@@ -44,6 +44,7 @@ def lay_out(grid: Iterator[Row], source: Source) -> Table:
     texts = [[text_of(cell) for cell in row.cells] for row in preview]
     position = _header_position(texts)
     header = preview[position]
+    table.header_line = header.line
     if not any(map(is_heading, texts[position])):
         if len(header.cells) == 1 and _HIDDEN_COLUMNS.search(texts[position][0]):
             raise table.error(

@@ -19,6 +19,7 @@ from backend.catalog.numbers import to_numbers
 from backend.catalog.table import Row, Table, Values, text_of
 from backend.catalog.totals import is_called_total
 from backend.catalog.vocabulary import is_id_name, words
+from backend.limits import MAX_PRIORS
 
 MAX_OUTCOMES_BYTES = 128 * 2**20
 _MAX_LINES = 5_000_000
@@ -129,7 +130,12 @@ def read_arm_ids(data: bytes) -> list[str]:
     rows = table.rows
     if table.keys[: len(EXPORT_HEADER)] == EXPORT_HEADER:
         rows = _observations(rows, {})
-    ids = {text_of(row.cells[names[likely[0]]]): row for row in rows}
+    ids: dict[str, Row] = {}
+    for row in rows:
+        ids[text_of(row.cells[names[likely[0]]])] = row
+        if len(ids) > MAX_PRIORS:
+            problem = f"{quoted(likely[0])} has over {MAX_PRIORS:,} different ids by here"
+            raise table.error(row.line, f"{problem}, the limit for priors; keep your arms' rows")
     if not (found := [one for one, row in ids.items() if one and not is_called_total(row)]):
         raise CatalogError("the file has no outcomes")
     return found

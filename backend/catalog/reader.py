@@ -1,7 +1,7 @@
 """A catalog file as arms, with a report of what each column became."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
@@ -13,23 +13,23 @@ from backend.catalog.errors import CatalogError, Notice, quoted, shortened
 from backend.catalog.files import read_table
 from backend.catalog.known import Known, keep_roles
 from backend.catalog.layout import MissingHeaderError
+from backend.catalog.lists import each_vector
 from backend.catalog.notation import DecimalMark
 from backend.catalog.priors import mark_prior_columns, to_priors
 from backend.catalog.roles import guess_roles
+from backend.catalog.room import MAX_FILE_CELLS, MAX_ROWS, TOO_MANY, Room, refusal
 from backend.catalog.shops import merge_variants
 from backend.catalog.table import Row, Source, Table, Values, having
 from backend.catalog.totals import without_totals
 from backend.catalog.vocabulary import FEATURE_ROLES, ROLES, Role
 from linbai.encoding import encode
-from linbai.limits import MAX_ARMS, MAX_CELLS
+from linbai.limits import MAX_ARMS, MAX_CELLS, MAX_FEATURES
 
 MAX_CATALOG_BYTES = 32 * 2**20
 _MAX_LINES = 1_100_000  # A spreadsheet may save all of its 2**20 rows, most of them empty.
-_MAX_ROWS = 10 * MAX_ARMS  # Before the rows of variants are merged.
-_MAX_FILE_CELLS = 2 * MAX_CELLS
+_SAMPLE_BYTES, _SAMPLE_ROWS = 400_000, 200
 _NUMBERS_SHOWN = 20
 _AS_ZEROS = str.maketrans("123456789", "0" * 9)
-_TOO_MANY = f"rows, over the limit of {MAX_ARMS:,} arms; keep the contenders"
 
 
 @dataclass(frozen=True)
@@ -101,12 +101,16 @@ def read_catalog(
         raise CatalogError(problem, field="components")
     table, rows = _read_rows(data, sheet, components)
     picks: dict[Role, str | None] = {"name": name, "id": id, "availability": None}
-    columns = _columns(table, without_totals(table, rows), roles or {}, picks)
+    rows = without_totals(table, rows)
+    if len(data) > 2 * _SAMPLE_BYTES and len(rows) <= MAX_ARMS and not components:
+        size = min(max(len(rows) * _SAMPLE_BYTES // len(data), 2), _SAMPLE_ROWS)
+        sample = _columns(replace(table, warnings=[]), rows[:size], roles or {}, picks)
+        _require_room_for_features(sample, len(rows), features, decimal, known)
+    columns = _columns(table, rows, roles or {}, picks)
     if products := merge_variants(columns, decimal):
         columns = _columns(table, products, roles or {}, picks)
     count = _count_arms(columns[0].rows)
-    mark_prior_columns(columns)
-    guess_roles(columns, None if features is None else table.find_all(features, option="features"))
+    _guess(columns, features)
     try:
         if known:
             keep_roles(columns, known)
@@ -149,30 +153,64 @@ def _read_rows(data: bytes, sheet: str | None, components: int | None) -> tuple[
             field="components",
         )
     try:
-        table = read_table(data, max_bytes=MAX_EMBEDDINGS_BYTES, max_lines=_MAX_LINES, sheet=sheet)
+        table = read_table(
+            data,
+            max_bytes=MAX_EMBEDDINGS_BYTES,
+            max_lines=_MAX_LINES,
+            sheet=sheet,
+            room=Room(MAX_ROWS) if components else Room(MAX_ROWS, MAX_FILE_CELLS),
+        )
     except MissingHeaderError as error:
-        also = f". Also, it has {error.rows:,} {_TOO_MANY}" if error.rows > MAX_ARMS else ""
+        also = f". Also, it has {error.rows:,} {TOO_MANY}" if error.rows > MAX_ARMS else ""
         raise CatalogError(f"{error}{also}", line=error.line) from None
     if components:
         join_numbered_columns(table, components)
-    room = min(_MAX_ROWS, _MAX_FILE_CELLS // max(len(table.names), 1))
+    room = min(MAX_ROWS, MAX_FILE_CELLS // max(len(table.names), 1))
     rows = list(islice(table.rows, room + 1))
     if len(rows) > room:
-        count = len(rows) + sum(1 for _ in table.rows)
-        if count > MAX_ARMS:
-            raise CatalogError(f"the file has {count:,} {_TOO_MANY}")
-        mend = "remove some columns, or reduce an embedding to its components"
-        raise CatalogError(
-            f"the file has more than {_MAX_FILE_CELLS:,} cells; {mend}", field="components"
-        )
+        raise refusal(len(rows) + sum(1 for _ in table.rows), len(table.names))
     if not rows or not table.names:
         raise CatalogError("the file has no arms; an experiment needs at least two")
     return table, rows
 
 
+def _guess(columns: list[Values], features: Sequence[str] | None) -> None:
+    mark_prior_columns(columns)
+    chosen = None if features is None else columns[0].table.find_all(features, option="features")
+    guess_roles(columns, chosen)
+
+
+def _require_room_for_features(
+    sample: list[Values],
+    arms: int,
+    features: Sequence[str] | None,
+    decimal: DecimalMark | None,
+    known: Known | None,
+) -> None:
+    """By the numbers in a large file's first rows: reading all of them takes many seconds."""
+    try:
+        if merge_variants(sample, decimal):
+            return  # there are fewer arms than rows
+        _guess(sample, features)
+        if known:
+            keep_roles(sample, known)
+        vectors = {values: len(next(each_vector(values))) for values in having(sample, "vector")}
+    except CatalogError:
+        return  # the whole file decides, and words it
+    width = len(having(sample, "number")) + sum(vectors.values())
+    if width <= (room := min(MAX_FEATURES, MAX_CELLS // arms)):
+        return
+    mend = "choose fewer, or reduce an embedding to its components"
+    for values, length in vectors.items():
+        if (left := room - 1 - (width - length)) > 0:
+            mend = f"reduce column {quoted(values.label)} to at most {left:,} components"
+    problem = f"the file has {arms:,} arms of {width:,} features, over the limit of {room:,} an arm"
+    raise ColumnsError(CatalogError(f"{problem}; {mend}", field="components"), _reports(sample))
+
+
 def _count_arms(rows: list[Row]) -> int:
     if len(rows) > MAX_ARMS:
-        raise CatalogError(f"the file has {len(rows):,} {_TOO_MANY}", line=rows[MAX_ARMS].line)
+        raise CatalogError(f"the file has {len(rows):,} {TOO_MANY}", line=rows[MAX_ARMS].line)
     if len(rows) == 1:
         raise CatalogError("the file has only one arm; an experiment needs at least two")
     return len(rows)

@@ -4,24 +4,33 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
 from backend.catalog.errors import CatalogError, quoted
-from backend.catalog.json_shapes import records_in
+from backend.catalog.json_shapes import WRAPPERS, records_in
+from backend.catalog.outline import Outline, outline_of
+from backend.catalog.room import Room
 from backend.catalog.table import MAX_COLUMNS, Cell, Guess, Row, Source, Table, text_of
 from backend.catalog.vocabulary import Role
+from linbai.limits import MAX_FEATURES
 
 JSON_START = re.compile(r'(?://[^\r\n]*+\s*+)*+(\{|\[\s*([\[\]{"\d]|$))')
 _GAP = re.compile(r"(?:[\s,]+|//[^\r\n]*)*+")
 MAX_DEPTH = 20
 # Parsed, a list or an object takes some fifty times the space of its brackets.
 MAX_CONTAINERS = 1_000_000
+_QUICKLY_PARSED = 2**20
+_MAX_MEAN_ITEMS = 10_000  # of a list or an object, in a large file
 
 
-def read_records(text: str, encoding: str | None) -> Table:
-    if text.count("{") + text.count("[") > MAX_CONTAINERS:
-        raise CatalogError(f"the file has more than {MAX_CONTAINERS:,} JSON lists and objects")
+def read_records(text: str, encoding: str | None, room: Room) -> Table:
+    if len(text) > _QUICKLY_PARSED:
+        outline = outline_of(text.encode())
+        _require_room(outline, room)
+        if "{" not in text and outline.documents == 1:  # rows of cells, or vectors
+            room.require(outline.items, outline.values // outline.items - 1)
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     records = list(islice(_documents(text), MAX_CONTAINERS + 1))
     table = Table(Source("jsonl", encoding))
@@ -31,11 +40,33 @@ def read_records(text: str, encoding: str | None) -> Table:
         records = list(enumerate(islice(items, MAX_CONTAINERS + 1), start=1))
     if len(records) > MAX_CONTAINERS:
         raise CatalogError(f"the file has more than {MAX_CONTAINERS:,} records")
-    tabulate(table, records)
+    tabulate(table, records, room)
     return table
 
 
-def tabulate(table: Table, records: list[tuple[int, Any]]) -> None:
+def _require_room(outline: Outline, room: Room) -> None:
+    """The records are the documents, or the items of the one document or of a list in it."""
+    records = outline.documents if outline.documents > 1 else outline.items
+    if outline.documents == 1 and outline.members:
+        wrapped = [one for one in outline.members if one.key in WRAPPERS]
+        lengths = {one.items for one in wrapped or outline.members}
+        if len(lengths) == 1 and outline.members[0].key:
+            records = max(records, *lengths)
+    room.require(records)
+    if outline.containers > MAX_CONTAINERS:
+        raise CatalogError(
+            f"the file has {outline.containers:,} JSON lists and objects, over the limit of "
+            f"{MAX_CONTAINERS:,}"
+        )
+    if outline.values > room.cells and outline.values > _MAX_MEAN_ITEMS * outline.containers:
+        raise CatalogError(
+            f"the file has {outline.values:,} values in {outline.containers:,} JSON lists and "
+            f"objects; an arm may have {MAX_FEATURES:,} features",
+            field="components",
+        )
+
+
+def tabulate(table: Table, records: list[tuple[int, Any]], room: Room) -> None:
     """Give the table a column for each key, and a row for each numbered record."""
     columns: dict[str, int] = {}
     for line, record in records:
@@ -52,6 +83,7 @@ def tabulate(table: Table, records: list[tuple[int, Any]]) -> None:
                 table.keys.append(key)
             if role is not None:
                 table.declared.setdefault(columns[name], Guess(role, "by its JSON type"))
+        room.require(len(records), len(columns))
     # `features.year` is stored as `year`, unless the record has a `year` of its own.
     for column, key in enumerate(table.keys):
         if key != table.names[column] and key in columns and key not in ("id", "name"):
@@ -66,7 +98,8 @@ def tabulate(table: Table, records: list[tuple[int, Any]]) -> None:
 
 def _documents(text: str) -> Iterator[tuple[int, Any]]:
     """Each top-level value and the line where it starts."""
-    decoder = json.JSONDecoder(object_pairs_hook=_object)
+    # A file with millions of numbers has short ones, which repeat and so can be shared.
+    decoder = json.JSONDecoder(object_pairs_hook=_object, parse_float=lru_cache(2**15)(float))
     line, counted, position = 1, 0, 0
     while (gap := _GAP.match(text, position)) and (start := gap.end()) < len(text):
         line += text.count("\n", counted, start)
@@ -122,5 +155,7 @@ def _declared_role(cell: Cell) -> Role | None:
 
 def _too_deep(value: Any, levels: int) -> bool:
     inner = value.values() if isinstance(value, dict) else value
+    if {dict, list}.isdisjoint(map(type, inner)):
+        return levels == 0
     nested = (item for item in inner if isinstance(item, dict | list))
     return levels == 0 or any(_too_deep(item, levels - 1) for item in nested)

@@ -55,6 +55,7 @@ class Table:
     warnings: list[Notice] = field(default_factory=list)
     # What the number of a row counts: "line", "row" or "record".
     unit: str = "line"
+    header_line: int = 0  # of a grid
     # The roles that the format or the kind of export gives to columns.
     declared: dict[int, Guess] = field(default_factory=dict)
 
@@ -99,13 +100,22 @@ class Values:
         self.table, self.rows, self.column = table, rows, column
         self.name, self.key = table.names[column], table.keys[column]
         self.label = table.label(column)
-        self.cells = [row.cells[column] for row in rows]
-        self.texts = [text_of(cell) for cell in self.cells]
-        self.filled = [text for text in self.texts if text]
         self.guess = UNDECIDED
         self.asked_for = False
         self.numbers: list[float | None] = []
         self.variance_kept: float | None = None
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        return [row.cells[self.column] for row in self.rows]
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return [text_of(cell) for cell in self.cells]
+
+    @cached_property
+    def filled(self) -> list[str]:
+        return [text for text in self.texts if text]
 
     @cached_property
     def readings(self) -> list[Reading | None]:

@@ -6,6 +6,7 @@ from flask import request
 from pydantic import BaseModel, ValidationError
 
 from backend.errors import Invalid, ServiceError, TooLarge
+from backend.web.api.body_size import require_buildable
 from backend.web.api.problems import BadFields
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -24,12 +25,15 @@ def read_body(limit: int = MAX_BODY_BYTES) -> bytes:
 
 
 def parse_body(model: type[Model], limit: int) -> Model:
+    data = read_body(limit).strip() or b"{}"
+    require_buildable(data, model, limit)
     try:
-        return model.model_validate_json(read_body(limit).strip() or b"{}")
+        return model.model_validate_json(data)
     except ValidationError as error:
-        first = error.errors(include_url=False, include_input=False)[0]
-        if first["type"] == "json_invalid":
-            raise ServiceError(first["msg"]) from None
+        if error.error_count() == 1:
+            (first,) = error.errors(include_url=False, include_input=False)
+            if first["type"] == "json_invalid":
+                raise ServiceError(first["msg"]) from None
         raise BadFields(error) from None
 
 

@@ -12,12 +12,14 @@ from werkzeug.datastructures import FileStorage
 
 from backend.catalog import Catalog, CatalogError, Column, ColumnsError, Role, Source, read_catalog
 from backend.catalog.names import is_table, read_names
+from backend.catalog.room import MAX_ROWS
 from backend.errors import Invalid
 from backend.experiments.factors import Factors, arms_of, parse_factors
 from backend.schemas.base import Input, explain
 from backend.storage.idempotency import fingerprint_of
 from backend.web.dashboard.forms import checked
 from backend.web.dashboard.typed_numbers import typed_count
+from linbai.limits import MAX_ARMS
 
 
 class _Roles(Input):
@@ -73,6 +75,8 @@ def _read_factors(form: Mapping[str, str]) -> Upload:
     try:
         if form["names"].strip():
             raise ValueError("there are both names and factors; keep one or the other")
+        if (levels := 1 + sum(map(form["factors"].count, ",|\n"))) > MAX_ROWS:
+            raise ValueError(f"{levels:,} levels make more than the limit of {MAX_ARMS:,} arms")
         factors = parse_factors(form["factors"].splitlines())
         arms = arms_of(TypeAdapter(Factors).validate_python(factors))
     except ValueError as error:
