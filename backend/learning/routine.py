@@ -7,7 +7,7 @@ An experiment that needs anything more is left as it is, for `advance`.
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
@@ -31,7 +31,7 @@ from backend.storage import bulk
 from backend.storage.arm_sums import arm_sums, counts_of
 from backend.storage.bulk import AnyRow
 from backend.storage.experiments import DELETING
-from backend.storage.records import ExperimentRecord
+from backend.storage.records import ExperimentRecord, Progress, Work, columns_of, part_of
 from backend.storage.tables import events, experiments
 from backend.storage.webhook_tables import sources
 
@@ -47,9 +47,12 @@ _WANTED = experiments.c.id.in_(bindparam("ids"))
 _FEATURES = case((experiments.c.dimension < experiments.c.arms_total, experiments.c.dimension))
 _SIZE = experiments.c.arms_total * func.coalesce(_FEATURES, 10)
 # Skipping what is locked, it waits for no experiment, and needs no lock order.
-_LOCK = select(experiments).where(_WANTED).with_for_update(key_share=True, skip_locked=True)
-_LOCK_IDS = _LOCK.with_only_columns(experiments.c.id)
-_NEXT_EXPIRIES = select(experiments.c.id, NEXT_EXPIRY).where(_WANTED)
+_LOCK_IDS = (
+    select(experiments.c.id).where(_WANTED).with_for_update(key_share=True, skip_locked=True)
+)
+# All that can change without a new version.
+_MOVING = ("version", "status", *columns_of(Progress), *columns_of(Work))
+_LOCK = _LOCK_IDS.add_columns(*(experiments.c[name] for name in _MOVING))
 _ANNOUNCED = select(events.c.experiment_id, events.c.data).where(
     events.c.experiment_id.in_(bindparam("ids")), events.c.type == "warning"
 )
@@ -94,7 +97,7 @@ def _advance_current(
     service: Service, ids: Sequence[int], now: float, room: int, rest: Rest
 ) -> list[int]:
     """Returns those that must first expire what was overdue at `now`."""
-    updates, overdue = [], []
+    updates, overdue, expiries = [], [], {}
     with service.database.read() as connection:
         query, taken_at = _due(service.database.is_sqlite), service.clock()
         for row in connection.execute(query, {"ids": list(ids), "now": taken_at}).all():
@@ -110,10 +113,11 @@ def _advance_current(
                 rest.steps.append(row.id)
             elif new := _update(service, connection, experiment, row, taken_at):
                 updates.append(new)
+                expiries[row.id] = row.next_expiry
             else:
                 rest.steps.append(row.id)
         announced = _announced(connection, [n.seen.id for n in updates if findings(n.seen, now)])
-    stored = _store(service, updates, announced) if updates else set()
+    stored = _store(service, updates, expiries, announced) if updates else set()
     rest.steps += [new.seen.id for new in updates if new.seen.id not in stored]
     rest.refreshes += [new.seen.id for new in updates if new.seen.id in stored and new.owes_refresh]
     return overdue
@@ -169,26 +173,35 @@ def _announced(connection: Connection, ids: Collection[int]) -> defaultdict[int,
 
 
 def _store(
-    service: Service, updates: list[Update], announced: defaultdict[int, set[str]]
+    service: Service,
+    updates: list[Update],
+    expiries: dict[int, float | None],
+    announced: defaultdict[int, set[str]],
 ) -> set[int]:
     """Returns the ids of those that were free, unchanged, and have no warning to announce."""
     by_id, moments, works = {new.seen.id: new for new in updates}, [], []
     with service.database.write() as connection:
-        wanted = {"ids": list(by_id)}
-        rows, now = connection.execute(_LOCK, wanted).all(), service.clock()
-        # Read after the lock is had, so that it misses no suggestion issued until then.
-        expiries = dict(map(tuple, connection.execute(_NEXT_EXPIRIES, wanted)))
+        rows, now = connection.execute(_LOCK, {"ids": list(by_id)}).all(), service.clock()
         for row in rows:
-            experiment, new = ExperimentRecord.of(row), by_id[row.id]
+            new, progress = by_id[row.id], part_of(Progress, row)
+            experiment = replace(new.seen, progress=progress, work=part_of(Work, row))
             if row.status == DELETING or row.version != new.seen.version:
                 continue
             if any(each.code not in announced[row.id] for each in findings(experiment, now)):
                 continue
             if has_newer_moments(experiment, new):
                 moments.append(moments_row(new, now))
-            work = work_after(experiment, new, expiries[row.id])
+            work = work_after(experiment, new, expiries[row.id], _unseen_expiry(experiment, new))
             works.append((work.stepped, work.due_at, row.id))
         if moments:
             connection.execute(STORE_MOMENTS, moments)
         bulk.assign(connection, experiments, ("stepped", "due_at"), ("id",), works)
     return {experiment_id for *_, experiment_id in works}
+
+
+def _unseen_expiry(experiment: ExperimentRecord, new: Update) -> float | None:
+    """No suggestion issued since the read expires before this."""
+    if experiment.progress.issued == new.seen.progress.issued:
+        return None
+    last = new.seen.progress.last_issued_at
+    return new.taken_at if last is None else last + experiment.settings.window_seconds

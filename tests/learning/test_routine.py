@@ -116,6 +116,20 @@ def test_a_change_between_the_read_and_the_write_keeps_it_due(api, monkeypatch, 
     assert len(step.sweep(api.service)) == 1
 
 
+def test_a_suggestion_between_the_read_and_the_write_still_expires(api, monkeypatch):
+    slug, shown = begun(api)
+    api.reward_many(shown[1:], lambda _: 1)
+    api.step()
+    api.reward(shown[0], 1)
+    store = routine._store
+    monkeypatch.setattr(routine, "has_news", lambda *_: False)
+    monkeypatch.setattr(routine, "_store", lambda *given: api.suggest(slug) and store(*given))
+    in_bulk(api)
+    monkeypatch.undo()
+    api.step(after=30 * 86_400)
+    assert api.experiment(slug)["counts"]["expired"] == 1
+
+
 def test_after_a_failure_each_experiment_is_left_to_meet_it_alone(api, monkeypatch):
     for name in "AB":
         begun(api, name)
