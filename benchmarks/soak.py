@@ -2,7 +2,8 @@
 
 Two web processes and two workers run over PostgreSQL and Redis. Clients retry until they are
 answered, and keep their own ledger. It must match the export exactly, and `linbai verify` must
-agree. The arms and their ratings are made up.
+agree. Beside them, a shop starts a draft that browsers call with a public key, with slates,
+aliases, crawlers, previews, erasures, and changes of stock and traffic share. The data is made up.
 """
 
 import random
@@ -13,6 +14,8 @@ from contextlib import ExitStack
 
 import click
 
+from tests.support.api import RATING, Api
+from tests.support.browsers import ORIGIN, Browsers
 from tests.support.crowd import Crowd, Shoppers
 from tests.support.postgres import Postgres
 from tests.support.processes import run_linbai
@@ -53,7 +56,7 @@ def started(part) -> bool:
 
 
 def wreak_havoc(
-    parts: dict, crowd: Crowd, rewards: int, kills: int, deadline: float, rng: random.Random
+    parts: dict, crowds: list[Crowd], rewards: int, kills: int, deadline: float, rng: random.Random
 ) -> Counter[str]:
     """Kills come at random counts of rewards, so that a fast machine gets as many as a slow one.
 
@@ -63,10 +66,12 @@ def wreak_havoc(
     rng.shuffle(victims)
     moments = sorted(rng.randrange(rewards) for _ in victims)
     restarts: dict[str, Future[None]] = {}
+    crowd = crowds[0]
 
     def wait_until(count: int) -> None:
         while crowd.rewards < count:
-            crowd.check()
+            for each in crowds:
+                each.check()
             for restarted in restarts.values():
                 if restarted.done():
                     restarted.result()
@@ -87,6 +92,27 @@ def wreak_havoc(
     return Counter(name.split()[0] for name in victims)
 
 
+def listed(counts: Counter[str]) -> str:
+    return ", ".join(f"{name} {count:,}" for name, count in sorted(counts.items())) or "none"
+
+
+def is_sound(stack: Stack, api: Api, slug: str, crowd: Crowd) -> bool:
+    # A total stays pending for its whole window.
+    eventually(lambda: time.sleep(1) or not api.experiment(slug)["counts"]["pending"], patience=300)
+    caught_up(api, slug)
+    export = api.export(slug)
+    differences = crowd.differences(export)
+    verification = run_linbai(stack.database_url, "verify", slug)
+    click.echo(f"{slug}: {crowd.rewards:,} rewards acknowledged")
+    click.echo(f"  Retries: {listed(crowd.setbacks)}")
+    click.echo(f"  Rewards stored by an attempt whose answer was lost: {crowd.duplicates:,}")
+    click.echo(
+        f"  Export: {len(export):,} rows, of which {len(differences):,} differ from the ledger"
+    )
+    click.echo(f"  linbai verify: {verification.stdout}{verification.stderr}".rstrip())
+    return crowd.rewards > 0 and not differences and not verification.returncode
+
+
 @click.command(help=__doc__)
 @click.option("--rewards", default=100_000, show_default=True, type=click.IntRange(1))
 @click.option("--kills", default=60, show_default=True, type=click.IntRange(0))
@@ -94,34 +120,40 @@ def wreak_havoc(
 @click.option("--minutes", default=30, show_default=True, help="Fail if it takes longer.")
 @click.option("--seed", default=0, show_default=True)
 @click.option("--orders", is_flag=True, help="Send each reward as an order, a refund and a metric.")
-def main(rewards: int, kills: int, clients: int, minutes: int, seed: int, orders: bool) -> None:
+@click.option("--window", default=120, show_default=True, help="Seconds; longer than any outage.")
+def main(
+    rewards: int, kills: int, clients: int, minutes: int, seed: int, orders: bool, window: int
+) -> None:
     with ExitStack() as cleanup:
         postgres = Postgres()
         cleanup.callback(postgres.remove)
         stack = cleanup.enter_context(Stack(migrated(postgres.new_database())))
-        webs = {f"web {n}": stack.web() for n in (1, 2)}
+        webs = {f"web {n}": stack.web(public_rate_limit="100000/minute") for n in (1, 2)}
         workers = {f"worker {n}": stack.worker() for n in (1, 2)}
         parts = webs | workers | {"Redis": stack.redis, "PostgreSQL": postgres}
         api, urls = webs["web 1"].api, [web.url for web in webs.values()]
         settings = Shoppers.SETTINGS | {"control_arm_id": "0"} if orders else {}
+        settings["reward"] = settings.get("reward", RATING) | {"window_seconds": window}
         slug = api.create([str(n) for n in range(ARMS)], **ENDLESS | settings)
+        shop_reward = RATING | {"window_seconds": window}
+        shop = api.create(Browsers.ARMS, shop_reward, name="Shop", **Browsers.SETTINGS)
+        key = api.ok("POST", "/keys", {"name": "Shop", "role": "public", "origins": [ORIGIN]})[
+            "key"
+        ]
 
         began = time.monotonic()
-        with (Shoppers if orders else Crowd)(urls, slug, rating, clients, BATCHES, seed) as crowd:
-            deadline = began + 60 * minutes
-            killed = wreak_havoc(parts, crowd, rewards, kills, deadline, random.Random(seed))
-        seconds = time.monotonic() - began
+        with (
+            (Shoppers if orders else Crowd)(urls, slug, rating, clients, BATCHES, seed) as crowd,
+            Browsers(urls, shop, key, max(clients // 2, 1), seed) as browsers,
+        ):
+            deadline, rng = began + 60 * minutes, random.Random(seed)
+            killed = wreak_havoc(parts, [crowd, browsers], rewards, kills, deadline, rng)
+        click.echo(f"In {time.monotonic() - began:.0f} s, kills: {listed(killed)}")
+        click.echo(f"In the shop: {listed(browsers.deeds)}")
 
         for web in webs.values():
             eventually(lambda web=web: web.api.get(f"{web.url}/readyz").is_success)
-        # A total stays pending for its whole window.
-        eventually(
-            lambda: time.sleep(1) or not api.experiment(slug)["counts"]["pending"], patience=300
-        )
-        caught_up(api, slug)
-        export = api.export(slug)
-        differences = crowd.differences(export)
-        verification = run_linbai(stack.database_url, "verify", slug)
+        sound = [is_sound(stack, api, *each) for each in ((slug, crowd), (shop, browsers))]
         errors = [
             line
             for process in (webs | workers).values()
@@ -129,20 +161,12 @@ def main(rewards: int, kills: int, clients: int, minutes: int, seed: int, orders
             if is_unexpected(line)
         ]
 
-    click.echo(f"Rewards acknowledged: {crowd.rewards:,} in {seconds:.0f} s")
-    click.echo(f"Kills: {', '.join(f'{name} {n}' for name, n in sorted(killed.items()))}")
-    click.echo(f"Retries: {', '.join(f'{why} {n:,}' for why, n in sorted(crowd.setbacks.items()))}")
-    click.echo(f"Rewards stored by an attempt whose answer was lost: {crowd.duplicates:,}")
-    click.echo(
-        f"Export: {len(export):,} rows, of which {len(differences):,} differ from the ledger"
-    )
-    click.echo(f"linbai verify: {verification.stdout}{verification.stderr}".strip())
     click.echo(
         "\n".join(
             [f"Unexpected errors in the logs: {len(errors)}", *(line[:400] for line in errors[:10])]
         )
     )
-    if differences or verification.returncode or errors:
+    if errors or not all(sound):
         raise click.exceptions.Exit(1)
 
 

@@ -107,16 +107,16 @@ class Crowd:
     def _rewards(self, id, value, rng):
         return [{"suggestion_id": id, "value": value}]
 
-    def _post(self, apis, rng, path, body, headers=None):
+    def _post(self, apis, rng, path, body, headers=None, method="POST"):
         deadline, retried = time.monotonic() + _PATIENCE_SECONDS, False
         while time.monotonic() < deadline:
             try:
-                response = rng.choice(apis).post(path, json=body, headers=headers)
+                response = rng.choice(apis).request(method, path, json=body, headers=headers)
             except httpx.TransportError:
                 setback = "no answer"
             else:
                 if response.is_success:
-                    return response.json(), retried
+                    return response.json() if response.content else None, retried
                 assert response.status_code == 503, response.text
                 assert "Retry-After" in response.headers
                 setback = "503"
