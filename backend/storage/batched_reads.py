@@ -27,7 +27,7 @@ class Loader(Generic[Key, Value]):
         return self._known[key]
 
     def __getitem__(self, key: Key) -> Value:
-        value = self.get(key)
+        value = self._known[key] if key in self._known else self.get(key)
         if value is None:
             raise KeyError(key)
         return value

@@ -47,10 +47,12 @@ def increase(connection: Connection, table: Table, columns: Names, by: Names, ro
 
 def accumulate(connection: Connection, table: Table, columns: Names, by: Names, rows: Rows) -> None:
     """As `increase`, and a row that is not there yet is inserted."""
-    if rows:
-        sums = ", ".join(f'"{n}" = {table.name}."{n}" + excluded."{n}"' for n in columns)
-        sql = _insert_sql(_is_sqlite(connection), table, columns + by)
-        _write(connection, f"{sql} ON CONFLICT ({', '.join(by)}) DO UPDATE SET {sums}", rows)
+    _write(connection, _upsert_sql(_is_sqlite(connection), table, columns, by, add=True), rows)
+
+
+def put(connection: Connection, table: Table, columns: Names, by: Names, rows: Rows) -> None:
+    """As `assign`, and a row that is not there yet is inserted."""
+    _write(connection, _upsert_sql(_is_sqlite(connection), table, columns, by, add=False), rows)
 
 
 def _is_sqlite(connection: Connection) -> bool:
@@ -78,6 +80,16 @@ def _insert_sql(sqlite: bool, table: Table, columns: Names) -> str:
     values = ", ".join(_values(sqlite, table, columns))
     source = f"VALUES ({values})" if sqlite else f"SELECT {values} FROM {_given('%s')}"
     return f"INSERT INTO {table.name} ({names}) {source}"
+
+
+@cache
+def _upsert_sql(sqlite: bool, table: Table, columns: Names, by: Names, *, add: bool) -> str:
+    sets = ", ".join(
+        f'"{n}" = {table.name}."{n}" + excluded."{n}"' if add else f'"{n}" = excluded."{n}"'
+        for n in columns
+    )
+    sql = _insert_sql(sqlite, table, columns + by)
+    return f"{sql} ON CONFLICT ({', '.join(by)}) DO UPDATE SET {sets}"
 
 
 @cache

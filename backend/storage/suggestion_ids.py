@@ -8,7 +8,8 @@ tokens, and keep their plain ids.
 import hashlib
 import re
 import secrets
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 from backend.storage.records import ExperimentSettings
 
@@ -18,17 +19,25 @@ _TOKEN_BYTES = 17
 _SUGGESTION_ID = re.compile(r"s_([0-9a-f]{1,7})_([0-9a-f]{1,15})_([0-9a-f]{34}|[0-9a-f]{32})")
 
 
-class IdParts(NamedTuple):
+@dataclass(slots=True)
+class IdParts:
     experiment_id: int
     masked: int
     token: str
+    _number: int | None = None
 
     def number(self, settings: ExperimentSettings) -> int:
-        return self.masked ^ _mask(settings, self.token)
+        if self._number is None:
+            self._number = self.masked ^ _mask(settings, self.token)
+        return self._number
 
 
-def new_token() -> str:
-    return secrets.token_hex(_TOKEN_BYTES)
+def new_tokens() -> Iterator[str]:
+    """Drawn many at a time, since each draw is a system call that lets go of the GIL."""
+    width = 2 * _TOKEN_BYTES
+    while True:
+        drawn = secrets.token_hex(64 * _TOKEN_BYTES)
+        yield from (drawn[start : start + width] for start in range(0, len(drawn), width))
 
 
 def suggestion_id(

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence, Set
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 
 from cachetools import LRUCache
@@ -13,9 +13,11 @@ from backend.storage.experiments import find
 from backend.storage.segments import shown_name
 from backend.storage.suggestion_ids import suggestion_id
 from backend.traffic.rows import Entry, LockedExperiment, Place, Slate
-from backend.traffic.schemas import ShownArm, Suggestion
+from backend.traffic.schemas import Suggestion
 from backend.traffic.transaction import Transaction
 from linbai.arrays import IntArray
+
+_as_time = lru_cache(16)(as_time)  # a transaction's new suggestions all expire together
 
 # Whatever changes a lineup raises its experiment's version.
 _lineups: LRUCache[str, tuple[int, IntArray]] = LRUCache(256)
@@ -88,14 +90,12 @@ def answer_places(
 
 
 def is_on_offer(transaction: Transaction, experiment: LockedExperiment, arm: int) -> bool:
-    row = transaction.arms[experiment.id, arm]
-    return bool(row.available) and row.status != "withdrawn"
+    return transaction.arms[experiment.id, arm].is_on_offer
 
 
 def describe(
     transaction: Transaction, experiment: LockedExperiment, arm: int, counted: Entry | None
 ) -> Suggestion:
-    row = transaction.arms[experiment.id, arm]
     return Suggestion(
         id=suggestion_id(experiment.id, experiment.settings, counted.sequence, counted.token)
         if counted
@@ -103,9 +103,9 @@ def describe(
         experiment_id=shown_name(experiment.public_id),
         segment=experiment.settings.segment,
         experiment_status=experiment.status,
-        arm=ShownArm(id=row.arm_id, name=row.name, payload=row.payload),
+        arm=transaction.arms[experiment.id, arm].shown,
         counted=counted is not None,
-        expires_at=as_time(counted.expires_at) if counted else None,
+        expires_at=_as_time(counted.expires_at) if counted else None,
     )
 
 

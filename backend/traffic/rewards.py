@@ -2,7 +2,6 @@
 
 import hmac
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from sqlalchemy import select
@@ -41,9 +40,9 @@ def record_all(
     """An outcome for each reward, in order. A refused reward stores nothing, and stops no other."""
     request = _Record(rewards, suggest=not wait, witness=witness, from_browser=from_browser)
     outcomes = submit(service, request)
-    statuses = Counter("rejected" if isinstance(o, ServiceError) else o.status for o in outcomes)
-    for status, times in statuses.items():
-        service.metrics.rewards.labels(status).inc(times)
+    statuses = ["rejected" if isinstance(o, ServiceError) else o.status for o in outcomes]
+    for status in set(statuses):
+        service.metrics.rewards.labels(status).inc(statuses.count(status))
     for experiment_id in request.to_step:
         service.nudge(experiment_id)
     if not wait:
@@ -67,6 +66,22 @@ def record(
     if isinstance(outcome, ServiceError):
         raise outcome
     return outcome
+
+
+class _Results(dict[tuple[LockedExperiment, RewardStatus], RewardResult]):
+    """The rewards of a batch share their few kinds of answer."""
+
+    def __missing__(self, key: tuple[LockedExperiment, RewardStatus]) -> RewardResult:
+        experiment, status = key
+        claim = Claim.model_validate(experiment.result) if experiment.result else None
+        self[key] = RewardResult(
+            status=status,
+            experiment_status=experiment.status,
+            arms_active=experiment.arms_active,
+            winner=claim.arm_ids[0] if claim and claim.arm_ids else None,
+            condition=condition_of(claim),
+        )
+        return self[key]
 
 
 class _Record:
@@ -104,9 +119,7 @@ class _Record:
                 parts.experiment_id if parts else reward.experiment or ""
             ):
                 if parts:
-                    key = segments.entry_key(
-                        transaction, experiment, parts.number(experiment.settings)
-                    )
+                    key = segments.key_of(transaction, experiment, parts)
                     transaction.entries.want(key)
                     if not stands_alone(experiment, reward) or reward.order_id or reward.currency:
                         transaction.events.of.want(key)
@@ -117,15 +130,16 @@ class _Record:
                         transaction.positions.want((part.id, reward.arm_id))
 
     def apply(self, transaction: Transaction) -> Callable[[], list[Outcome]]:
-        steps: list[Callable[[], RewardResult] | ServiceError] = []
+        steps: list[Outcome | Callable[[], RewardResult]] = []
+        results = _Results()
         for reward, parts in self._items:
             try:
-                steps.append(self._apply_one(transaction, reward, parts))
+                steps.append(self._apply_one(transaction, reward, parts, results))
             except ServiceError as error:
                 steps.append(error)
 
         def answer() -> list[Outcome]:
-            outcomes = [step if isinstance(step, ServiceError) else step() for step in steps]
+            outcomes = [step() if callable(step) else step for step in steps]
             if self._witness:
                 for outcome in outcomes:
                     self._witness(transaction, outcome)
@@ -134,11 +148,11 @@ class _Record:
         return answer
 
     def _apply_one(
-        self, transaction: Transaction, reward: Reward, parts: IdParts | None
-    ) -> Callable[[], RewardResult]:
+        self, transaction: Transaction, reward: Reward, parts: IdParts | None, results: _Results
+    ) -> RewardResult | Callable[[], RewardResult]:
         experiment, entry = locate(transaction, reward, parts)
         if experiment is None:
-            return lambda: RewardResult(status="ignored")
+            return RewardResult(status="ignored")
         if self._from_browser:
             browser_rewards.require_open(experiment)
         if entry is None:
@@ -150,21 +164,12 @@ class _Record:
         status = self._store(transaction, experiment, entry, reward) if self._record else "ignored"
         if self._from_browser:
             experiment.browser_rewards += status == "accepted"
-            return lambda: RewardResult(status=status)  # how it stands is not for visitors
-        following = (
-            _next(transaction, experiment, entry, reward)
-            if reward.suggest_next and self._suggest
-            else None
-        )
-        claim = Claim.model_validate(experiment.result) if experiment.result else None
-        return lambda: RewardResult(
-            status=status,
-            experiment_status=experiment.status,
-            arms_active=experiment.arms_active,
-            winner=claim.arm_ids[0] if claim and claim.arm_ids else None,
-            condition=condition_of(claim),
-            next_suggestion=following() if following else None,
-        )
+            return RewardResult(status=status)  # how it stands is not for visitors
+        result = results[experiment, status]
+        if not (reward.suggest_next and self._suggest):
+            return result
+        following = _next(transaction, experiment, entry, reward)
+        return lambda: result.model_copy(update={"next_suggestion": following()})
 
     def _store(
         self,

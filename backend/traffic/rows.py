@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from backend.schemas.terms import Status
 from backend.storage.records import ExperimentSettings, columns_of
+from backend.traffic.schemas import ShownArm
 
 
 @dataclass(slots=True, eq=False)
@@ -80,6 +81,11 @@ class Entry:
     rewarded_at: float | None = None
     resolution: int | None = None
     next_sequence: int | None = None
+
+
+class Arm(NamedTuple):
+    shown: ShownArm
+    is_on_offer: bool
 
 
 class Place(NamedTuple):

@@ -76,7 +76,7 @@ class Aliases(BaseModel):
 class ShownArm(BaseModel):
     id: str
     name: str
-    payload: JsonValue
+    payload: SkipValidation[JsonValue]  # it was checked when it was stored
 
 
 class Suggestion(BaseModel):

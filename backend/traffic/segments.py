@@ -38,8 +38,8 @@ def entry_key(
     transaction: Transaction, experiment: LockedExperiment, number: int
 ) -> tuple[int, int]:
     """The reverse of `number_of`. A made-up number gives a key that no suggestion has."""
-    segment_number, sequence = segment_and_sequence(number)
     if experiment.settings.segments:
+        segment_number, sequence = segment_and_sequence(number)
         for part in transaction.parts(experiment):
             if part.settings.segment_number == segment_number:
                 return part.id, sequence

@@ -22,8 +22,7 @@ def add_observations(
             grouped[experiment.id, entry.phase, entry.arm, value_bin].append(value)
     rows = bulk.fetch(connection, tallies, TALLY_KEY + TALLY_SUMS, TALLY_KEY, grouped)
     stored = {tuple(row[:4]): tuple(row[4:]) for row in rows}
-    new: list[tuple[float, ...]] = []
-    changed: list[tuple[float, ...]] = []
+    changed = []
     for key, values in grouped.items():
         count, total, scatter = stored.get(key, (0, 0.0, 0.0))
         for value in values:
@@ -31,6 +30,5 @@ def add_observations(
             if count:
                 scatter += (value - total / count) ** 2 * count / (count + 1)
             count, total = count + 1, total + value
-        (changed if key in stored else new).append((count, total, scatter, *key))
-    bulk.insert(connection, tallies, TALLY_SUMS + TALLY_KEY, new)
-    bulk.assign(connection, tallies, TALLY_SUMS, TALLY_KEY, changed)
+        changed.append((count, total, scatter, *key))
+    bulk.put(connection, tallies, TALLY_SUMS, TALLY_KEY, changed)

@@ -18,11 +18,12 @@ from backend.storage.experiments import DELETING, is_reference, unknown_experime
 from backend.storage.idempotency import Receipts
 from backend.storage.records import ExperimentSettings, columns_of
 from backend.storage.skips import add_skips
-from backend.storage.suggestion_ids import new_token
+from backend.storage.suggestion_ids import new_tokens
 from backend.storage.tables import IS_STICKY, aliases, arms, experiments, phases, suggestions
 from backend.traffic import rejections
 from backend.traffic.event_rows import EventRows
-from backend.traffic.rows import ENTRY_COLUMNS, EXPERIMENT_COLUMNS, Entry, LockedExperiment
+from backend.traffic.rows import ENTRY_COLUMNS, EXPERIMENT_COLUMNS, Arm, Entry, LockedExperiment
+from backend.traffic.schemas import ShownArm
 from backend.traffic.serving_order import take_slot
 from backend.traffic.slate_rows import SlateRows
 from backend.traffic.tallies import add_observations
@@ -32,6 +33,10 @@ _ENTRY_CHANGES = ENTRY_COLUMNS[ENTRY_COLUMNS.index("status") :]
 _SETTINGS = len(columns_of(ExperimentSettings))
 _ENTRY_KEY = ("experiment_id", "sequence")
 _ARM_KEY = ("experiment_id", "position")
+_ENTRY_START = ENTRY_COLUMNS[: ENTRY_COLUMNS.index("value")]  # the rest begin as null
+_new_row = attrgetter(*_ENTRY_START)
+_changed_row = attrgetter(*_ENTRY_CHANGES, *_ENTRY_KEY)
+_touched_row = attrgetter(*_EXPERIMENT_CHANGES, "id")
 _ARM_COUNTS = ("served", "rewarded", "expired", "total", "accruing", "accrued")
 
 _COLUMNS = [experiments.c[name] for name in columns_of(ExperimentSettings) + EXPERIMENT_COLUMNS]
@@ -100,6 +105,7 @@ class Transaction:
         self.events = EventRows(connection)
         self.slates = SlateRows(connection)
 
+        self._tokens = new_tokens()
         self._touched: set[LockedExperiment] = set()
         self._new: dict[Entry, None] = {}
         self._changed: dict[Entry, None] = {}
@@ -170,7 +176,7 @@ class Transaction:
         entry = Entry(
             experiment_id=experiment.id,
             sequence=experiment.issued,
-            token=new_token(),
+            token=next(self._tokens),
             phase=experiment.phase,
             arm=arm,
             user_id=user_id,
@@ -275,9 +281,8 @@ class Transaction:
 
     def flush(self) -> None:
         connection = self.connection
-        new = list(map(attrgetter(*ENTRY_COLUMNS), self._new))
-        bulk.insert(connection, suggestions, ENTRY_COLUMNS, new)
-        changed = list(map(attrgetter(*_ENTRY_CHANGES, *_ENTRY_KEY), self._changed))
+        bulk.insert(connection, suggestions, _ENTRY_START, list(map(_new_row, self._new)))
+        changed = list(map(_changed_row, self._changed))
         bulk.assign(connection, suggestions, _ENTRY_CHANGES, _ENTRY_KEY, changed)
         add_observations(connection, self._observed)
         for experiment, observed in self._observed.items():
@@ -292,7 +297,7 @@ class Transaction:
         bulk.increase(connection, arms, _ARM_COUNTS, _ARM_KEY, counts)
         named = [(*sums, *key) for key, sums in self._named.items()]
         bulk.increase(connection, arms, ("confirmed", "mismatched"), _ARM_KEY, named)
-        touched = list(map(attrgetter(*_EXPERIMENT_CHANGES, "id"), self._touched))
+        touched = list(map(_touched_row, self._touched))
         bulk.assign(connection, experiments, _EXPERIMENT_CHANGES, ("id",), touched)
         self.receipts.flush()
         self.events.flush()
@@ -331,7 +336,8 @@ class Transaction:
         self, keys: Collection[tuple[int, int]]
     ) -> Iterator[tuple[tuple[int, int], Entry]]:
         for row in bulk.fetch(self.connection, suggestions, ENTRY_COLUMNS, _ENTRY_KEY, keys):
-            yield (row.experiment_id, row.sequence), Entry(*row)
+            entry = Entry(*row)
+            yield (entry.experiment_id, entry.sequence), entry
 
     def _load_users(
         self, keys: Collection[tuple[int, str]]
@@ -353,10 +359,12 @@ class Transaction:
 
     def _load_arms(
         self, keys: Collection[tuple[int, int]]
-    ) -> Iterator[tuple[tuple[int, int], AnyRow]]:
+    ) -> Iterator[tuple[tuple[int, int], Arm]]:
         columns = (*_ARM_KEY, "arm_id", "name", "payload", "status", "available")
-        for row in bulk.fetch(self.connection, arms, columns, _ARM_KEY, keys):
-            yield (row.experiment_id, row.position), row
+        rows = bulk.fetch(self.connection, arms, columns, _ARM_KEY, keys)
+        for experiment_id, position, arm_id, name, payload, status, available in rows:
+            shown = ShownArm(id=arm_id, name=name, payload=payload)
+            yield (experiment_id, position), Arm(shown, available and status != "withdrawn")
 
     def _load_positions(
         self, keys: Collection[tuple[int, str]]

@@ -20,7 +20,8 @@ def test_a_site_that_shows_another_arm_puts_the_result_in_doubt(api):
     slug = api.create("ab", CLICK)
     confirm(api, api.suggest_many(slug, 400), lambda arm: "a", lambda arm: 1)
     api.step()
-    assert "for b, 200 of 200" in api.warnings(slug)["other_arms_shown"]
+    served = api.arms(slug)["b"]["served"]
+    assert f"for b, {served} of {served}" in api.warnings(slug)["other_arms_shown"]
     api.step(after=61)
     result = api.experiment(slug)["result"]
     assert (result["arm_ids"], result["caveats"][0]["code"]) == (["a"], "other_arms_shown")

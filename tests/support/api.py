@@ -7,6 +7,7 @@ import time
 import httpx
 
 from backend.app import create_app
+from backend.learning.routine import advance_routine
 from backend.learning.step import advance, sweep
 from backend.service import Service
 from backend.settings import Settings
@@ -110,7 +111,7 @@ class LocalApi(Api):
         for _ in range(100):
             if not (due := sweep(self.service)):
                 return
-            for experiment_id in due:
+            for experiment_id in advance_routine(self.service, due, room=len(due)).steps:
                 advance(self.service, experiment_id)
         raise AssertionError("work stays due however often the worker steps")
 

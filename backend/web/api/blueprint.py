@@ -73,7 +73,9 @@ class Routes(APIBlueprint):
                     parse_body(Input, max_bytes)
                 answer = view(**arguments)
                 if isinstance(answer, BaseModel):
-                    return Response(answer.model_dump_json(), status, mimetype="application/json")
+                    return Response(
+                        answer.model_dump_json(), status, content_type="application/json"
+                    )
                 return Response(status=204) if answer is None else answer
 
             path: dict[str, Any] = dict.fromkeys(re.findall(r"<(?:\w+:)?(\w+)>", rule), (str, ...))

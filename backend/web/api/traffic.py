@@ -1,5 +1,7 @@
 """The routes that a site calls for every visitor."""
 
+from typing import get_args
+
 from flask import request
 from pydantic import ValidationError
 
@@ -13,6 +15,7 @@ from backend.traffic.schemas import (
     RewardBatchResult,
     RewardItemResult,
     RewardResult,
+    RewardStatus,
     SlateRequest,
     Suggestion,
     SuggestionBatch,
@@ -27,6 +30,8 @@ from backend.web.api.parsing import idempotency_key
 from backend.web.api.problems import BadFields
 
 blueprint = Routes("traffic")
+
+_PLAIN_RESULTS = {status: RewardItemResult(status=status) for status in get_args(RewardStatus)}
 
 
 class RewardQuery(WaitQuery, KeyQuery):
@@ -91,4 +96,6 @@ def _checked(item: object) -> Reward | ServiceError:
 def _result(outcome: rewards.Outcome) -> RewardItemResult:
     if isinstance(outcome, ServiceError):
         return RewardItemResult(status="rejected", detail=str(outcome))
+    if outcome.next_suggestion is None:
+        return _PLAIN_RESULTS[outcome.status]
     return RewardItemResult(status=outcome.status, next_suggestion=outcome.next_suggestion)
