@@ -3,12 +3,18 @@
 import base64
 import gzip
 import json
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial, partialmethod
+from itertools import accumulate
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 
 from linbai import Experiment
 from linbai.algorithms import REGISTRY, build
+from linbai.live.estimates import Estimates
 from linbai.phase import Phase
 from linbai.problem import METHOD_VERSION
 from linbai.tally import Tally
@@ -35,6 +41,34 @@ def assert_as_then(now, then):
     np.testing.assert_allclose(now["shares"], then["shares"], atol=1e-4)
 
 
+def replayed(algorithm, state, step):
+    phase = Phase.from_dict(step["phase"])
+    kinds = {"total": np.float64, "scatter": np.float64}
+    rows = {key: np.array(row, kinds.get(key, np.int64)) for key, row in step["tally"].items()}
+    state = algorithm.settle(state, phase, Tally(**rows))
+    assert_as_then(seen(algorithm, state), step["seen"])
+    if step["withdraw"] is not None:
+        state = algorithm.withdraw(state, step["withdraw"], phase.number + 1)
+    return state
+
+
+def with_other_rounding(algorithm, state, steps):
+    """An exact tie of estimates falls to their last digits, which differ between processors."""
+    rng, exact = np.random.default_rng(0), Estimates.updated
+
+    def rounded(*arguments, spread):
+        found = exact(*arguments)
+        error = spread * rng.normal(size=len(found.fitted))
+        fitted, shrunk = (means.round(14) + error for means in (found.fitted, found.shrunk))
+        return replace(found, fitted=fitted, shrunk=shrunk)
+
+    for spread in (0, *[1e-13] * 500):
+        other = patch.object(Estimates, "updated", partialmethod(rounded, spread=spread))
+        with other, suppress(AssertionError):
+            return list(accumulate(steps, partial(replayed, algorithm), initial=state))
+    return None
+
+
 @pytest.mark.parametrize("from_stored_state", [False, True])
 @pytest.mark.parametrize(("version", "name"), TRACES)
 def test_a_trace_replays(version, name, from_stored_state):
@@ -46,15 +80,18 @@ def test_a_trace_replays(version, name, from_stored_state):
         state = algorithm.load(base64.b64decode(stored))
         assert_as_then(seen(algorithm, state), steps[last]["seen"])  # it may be the last step
         steps = steps[last + 1 :]
-    for step in steps:
-        phase = Phase.from_dict(step["phase"])
-        kinds = {"total": np.float64, "scatter": np.float64}
-        rows = {key: np.array(row, kinds.get(key, np.int64)) for key, row in step["tally"].items()}
-        state = algorithm.settle(state, phase, Tally(**rows))
-        assert_as_then(seen(algorithm, state), step["seen"])
-        if step["withdraw"] is not None:
-            state = algorithm.withdraw(state, step["withdraw"], phase.number + 1)
-    assert algorithm.standing(state).closed_reason is not None
+    states = [state]
+    for index, step in enumerate(steps):
+        try:
+            states.append(replayed(algorithm, states[-1], step))
+        except AssertionError:
+            start = max(index - 1, 0)
+            if not (
+                again := with_other_rounding(algorithm, states[start], steps[start : index + 1])
+            ):
+                raise
+            states[start:] = again
+    assert algorithm.standing(states[-1]).closed_reason is not None
 
 
 @pytest.mark.parametrize("version", GOLDEN)

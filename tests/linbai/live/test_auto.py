@@ -34,7 +34,7 @@ def test_the_stale_rate_does_mislead_version_1():
 
 @pytest.mark.parametrize(
     ("name", "runs", "most"),
-    [("216 layouts", 3, 1.0), ("headlines", 6, 1.1), ("paper, w = 0.1", 12, 1.5)],
+    [("216 layouts", 3, 1.0), ("headlines", 24, 1.1), ("paper, w = 0.1", 12, 1.5)],
 )
 def test_what_auto_costs_beside_another_model(name, runs, most):
     if name in instances.REAL_SETS:
