@@ -4,8 +4,6 @@ from importlib.metadata import version
 
 from flask import Flask
 from flask_openapi.models.info import Info
-from flask_openapi.openapi import OpenAPI
-from werkzeug.middleware.proxy_fix import ProxyFix
 
 from backend.service import Service
 from backend.settings import Settings
@@ -15,13 +13,14 @@ from backend.web.api.monitoring import register_monitoring
 from backend.web.api.problems import Problem, register_problems
 from backend.web.api.routes import BLUEPRINTS
 from backend.web.api.throttle import Throttle
+from backend.web.lean_flask import LeanApp, behind_any_proxy
 from backend.worker.delivery import DeliveryLoop
 from backend.worker.embedded import EmbeddedWorker
 from backend.worker.nudger import Nudger
 
 
 def create_app(service: Service) -> Flask:
-    app = OpenAPI(
+    app = LeanApp(
         __name__,
         info=Info(title="LinBAI", version=version("linbai")),
         security_schemes={"key": {"type": "http", "scheme": "bearer"}},
@@ -40,8 +39,7 @@ def create_app(service: Service) -> Flask:
         app.register_api(blueprint)
     app.register_blueprint(docs.blueprint)
     dashboard.register(app)
-    # Anyone may send these headers, so they must shape only the answer to their own request.
-    app.wsgi_app = ProxyFix(app.wsgi_app, x_for=1, x_proto=1, x_host=1)  # type: ignore[method-assign]
+    app.wsgi_app = behind_any_proxy(app.wsgi_app)  # type: ignore[method-assign, assignment]
     return app
 
 

@@ -2,7 +2,9 @@
 
 import logging
 import time
+from collections.abc import Iterable
 from functools import cache
+from wsgiref.types import StartResponse, WSGIEnvironment
 
 from flask import Flask, Response, request
 from prometheus_client import Counter, Histogram
@@ -19,15 +21,19 @@ def register_monitoring(app: Flask, metrics: Metrics) -> None:
     def meters(method: str, route: str, status: int) -> tuple[Counter, Histogram]:
         return metrics.requests.labels(method, route, status), metrics.request_seconds.labels(route)
 
-    @app.before_request
-    def start() -> None:
-        request.environ[_STARTED] = time.perf_counter()
+    inner = app.wsgi_app
+
+    def start(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        environ[_STARTED] = time.perf_counter()
+        return inner(environ, start_response)
+
+    app.wsgi_app = start  # type: ignore[method-assign]
 
     @app.after_request
     def finish(response: Response) -> Response:
-        seconds, status = time.perf_counter() - request.environ[_STARTED], response.status_code
-        rule = request.url_rule
-        method, route = (request.method, rule.rule) if rule else ("", "unknown")
+        environ, rule, status = request.environ, request.url_rule, response.status_code
+        seconds = time.perf_counter() - environ[_STARTED]
+        method, route = (environ["REQUEST_METHOD"], rule.rule) if rule else ("", "unknown")
         count, duration = meters(method, route, status)
         count.inc()
         duration.observe(seconds)

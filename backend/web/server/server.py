@@ -13,6 +13,7 @@ from wsgiref.types import WSGIApplication
 from backend.errors import ServiceError, TooLarge, Unavailable
 from backend.service import Service
 from backend.web.api.problems import problem
+from backend.web.lean_flask import WHOLE_BODY
 from backend.web.server import limits, wsgi
 from backend.web.server.budget import Budget
 from backend.web.server.connection import Connection
@@ -89,7 +90,8 @@ class Server:
         if request.length > limits.UPLOAD_BYTES and request.lane is self.lanes.changes:
             request.lane = self.lanes.uploads  # parsed, it takes many times its size
         request.body.seek(0)
-        environ["CONTENT_LENGTH"], environ["wsgi.input"] = str(request.length), request.body
+        environ["CONTENT_LENGTH"] = str(request.length)
+        environ["wsgi.input"] = environ[WHOLE_BODY] = request.body
         await self._admit(request)
         return await request.lane.run(partial(wsgi.call, self._app, environ))
 
