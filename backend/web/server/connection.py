@@ -60,13 +60,24 @@ class Connection(asyncio.Protocol):
         elif not was_in_head:
             self._expect(limits.HEAD_SECONDS)
 
+    def eof_received(self) -> bool:
+        """Whether to stay open, for a client that has said all and still waits for its answer."""
+        last = self._reader.unanswered[-1] if self._reader.unanswered else None
+        if isinstance(last, Request) and last.is_whole:
+            last.keeps_alive = False
+            return True
+        return False
+
     def pause_writing(self) -> None:
         self._is_backed_up = True
+        self._server.silent[self] = None
         self._server.unsent.take(self, self._transport.get_write_buffer_size())
 
     def resume_writing(self) -> None:
         self._is_backed_up = False
         self._server.unsent.release(self)
+        if self._due == math.inf:
+            self._server.silent.pop(self, None)
         self._wake()
 
     def give_way(self) -> None:

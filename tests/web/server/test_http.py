@@ -2,6 +2,7 @@
 
 import json
 import re
+import socket
 
 import pytest
 from werkzeug import Request, Response
@@ -60,6 +61,12 @@ def test_pipelined_requests_are_answered_in_order(echoing):
     said = read_to_the_end(echoing.connect(b"".join([*requests, head("GET /4")])))
     assert said.count(b"200 OK") == 3
     assert re.findall(rb'"path": "(.*?)"', said) == [b"/api/v1/rewards", b"/3"]
+
+
+def test_a_client_that_has_closed_its_side_is_answered(echoing):
+    client = echoing.connect(post("/any", 7))
+    client.shutdown(socket.SHUT_WR)
+    assert b'"body": "7"' in read_to_the_end(client)
 
 
 def test_a_pipeline_has_a_limit(echoing):
