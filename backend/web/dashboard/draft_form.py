@@ -59,7 +59,8 @@ def fields_of(draft: Body, sent: Form = experiment_form.DEFAULTS) -> dict[str, s
         "control_share": as_typed(draft["control_share"], percent=True),
         "sticky": "on" if draft["sticky"] else "",
         **{n: as_typed(draft[n]) for n in ("top", "min_duration_seconds", "max_suggestions")},
-        **{n: draft[n] or "" for n in ("slug", "goal", "model", "serve_after", "control_arm_id")},
+        **{n: draft[n] or "" for n in ("slug", "goal", "model", "serve_after")},
+        **{n: draft[n] or "" for n in ("control_arm_id", "default_arm_id")},
         **launch_form.fields_of(draft),
     }
 
@@ -88,6 +89,8 @@ def settings_of(draft: Body, form: Form, upload: Upload | None) -> Body:
         ]
     if "slug" in edited and form["slug"].strip():
         settings["slug"] = form["slug"].strip()
+    if "default_arm_id" in edited:
+        settings["default_arm_id"] = form["default_arm_id"] or None
     return settings
 
 

@@ -20,6 +20,7 @@ MINIMUMS: tuple[float, ...] = tuple(days * 86_400 for days in (1, 7, 14, 28))
 DEFAULTS = {
     "name": "",
     "slug": "",
+    "default_arm_id": "",
     "names": "",
     "factors": "",
     "components": "",

@@ -17,7 +17,7 @@ def fields_of(settings: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
-def _traffic_share(form: Form) -> float:
+def traffic_share_of(form: Form) -> float:
     if not form["traffic_share"].strip():
         return 1
     wanted = "a number from 0 to 100"
@@ -35,7 +35,7 @@ def _retention_days(form: Form) -> float | None:
 
 
 READERS: dict[str, Callable[[Form], Any]] = {
-    "traffic_share": _traffic_share,
+    "traffic_share": traffic_share_of,
     "public": lambda form: form["public"] or None,
     "retention_days": _retention_days,
 }

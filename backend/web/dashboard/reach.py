@@ -6,6 +6,7 @@ from datetime import datetime
 from backend.errors import Invalid
 from backend.results.numbers import rounded_up
 from backend.web.dashboard.experiment_form import budget_of, delta_of, end_of
+from backend.web.dashboard.launch_form import traffic_share_of
 from backend.web.dashboard.rendering import now
 from backend.web.dashboard.reward_form import Form
 from backend.web.dashboard.typed_numbers import typed_count, typed_number
@@ -50,9 +51,9 @@ def _reach(form: Form, noise: str) -> Reach:
 
 
 def _visitors(form: Form) -> int:
-    """Those of the days given, unless the budget or the last day comes sooner."""
+    """Those who enter in the days given, unless the budget or the last day comes sooner."""
     daily, days = typed_count(form, "daily_visitors"), float(typed_count(form, "days"))
     if end := end_of(form):
         days = min(days, (datetime.fromisoformat(end) - now()).total_seconds() / 86_400)
-    visitors = max(round(daily * days), 0)
+    visitors = max(round(daily * days * traffic_share_of(form)), 0)
     return min(visitors, budget_of(form) or visitors)

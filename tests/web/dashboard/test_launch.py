@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from backend.experiments.drafts import read_draft
 from backend.experiments.retention import forget_due
 from backend.web.dashboard.draft_form import fields_of
+from backend.web.dashboard.experiment_form import DEFAULTS
 from backend.web.dashboard.preview_links import preview_link
 
 UNUSUAL = {
@@ -30,11 +31,15 @@ def test_the_form_changes_only_what_was_edited(site, admin):
     admin.submit(path, **shown)
     assert site.experiment(slug) == before
     edits = {"lowest": "-2", "metric-1-highest": "8", "names": "a\r\nc", "traffic_share": "12,5"}
-    assert "Edited the draft" in admin.submit(path, **shown | edits).text
+    assert "Edited the draft" in admin.submit(path, **shown | edits | {"default_arm_id": "c"}).text
     assert site.experiment(slug) == before | {
         "reward": before["reward"] | {"min": -2},
         "metrics": [before["metrics"][0] | {"max": 8}],
         "traffic_share": 0.125,
+        "default_arm_id": "c",
+        "by_segment": [
+            part | {"default_arm_id": "c", "default_arm_name": "c"} for part in before["by_segment"]
+        ],
     }
     assert {id: arm["payload"] for id, arm in site.arms(slug).items()} == {"a": 1, "c": None}
     for tab in (
@@ -158,6 +163,8 @@ def test_from_a_draft_to_its_start_in_a_browser(page, server, tmp_path):
 def test_a_public_key_is_made_with_its_origins(site, admin):
     path, typed = "/integrations/keys", "https://shop.example\r\nhttps://*.shop.example, "
     assert "at least one" in admin.submit(path, 422, name="Web", role="public", origins=" ").text
+    refused = admin.submit(path, 422, name="Web", role="public", origins="shop.example")
+    assert "“shop.example” must be a scheme" in refused.text
     assert admin.submit(path, name="Web", role="public", origins=typed).code[0].startswith("lb_pub")
     admin.submit(path, name="Server", role="site", origins=typed)
     origins = [key["origins"] for key in site.ok("GET", "/keys")["items"]]
@@ -202,3 +209,9 @@ def test_after_retention_new_arms_do_not_reopen_a_result(site):
     added = {"arms": [{"id": "c"}]}
     assert site.post(f"/experiments/{slug}/arms", json=added | {"reopen": True}).status_code == 409
     assert site.act(slug, "arms", **added)["added"] == ["c"]
+
+
+def test_the_reach_counts_only_those_who_enter(admin):
+    form = DEFAULTS | {"names": "a\nb", "daily_visitors": "1000", "base_rate": "5", "preview": "1"}
+    assert "14,000" in admin.submit("/new", **form).text
+    assert "1,400 " in admin.submit("/new", **form | {"traffic_share": "10"}).text

@@ -1,10 +1,12 @@
 """Creating and revoking keys."""
 
 from flask import Blueprint, Response, request, url_for
+from pydantic import TypeAdapter, ValidationError
 
+from backend.access.origins import Origin
 from backend.access.schemas import Key, NewKey
-from backend.errors import NotFound, ServiceError
-from backend.schemas.base import PageQuery
+from backend.errors import Invalid, NotFound, ServiceError
+from backend.schemas.base import PageQuery, explain
 from backend.web.api.access import service
 from backend.web.dashboard.access import require_admin, see_other
 from backend.web.dashboard.forms import REFUSALS, form_page, read_form, read_query, submission
@@ -12,6 +14,8 @@ from backend.web.dashboard.rendering import render_page
 
 pages = Blueprint("keys", __name__, url_prefix="/integrations/keys")
 pages.before_request(require_admin)
+
+_ORIGIN: TypeAdapter[str] = TypeAdapter(Origin)
 
 
 @pages.get("")
@@ -45,8 +49,15 @@ def revoke(key_id: str) -> Response:
 
 def _origins() -> list[str] | None:
     """The field is hidden for other roles, and may still hold what was typed."""
+    if request.form.get("role") != "public":
+        return None
     typed = request.form.get("origins", "").replace(",", " ").split()
-    return typed if request.form.get("role") == "public" else None
+    for origin in typed:
+        try:
+            _ORIGIN.validate_python(origin)
+        except ValidationError as error:
+            raise Invalid(f"“{origin[:100]}” {explain(error)[0].detail}.") from None
+    return typed
 
 
 def _find(key_id: str) -> Key:
