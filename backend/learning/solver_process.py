@@ -100,7 +100,7 @@ def _answer(database: Database, methods: MethodCache, question: Question) -> Upd
         return RuntimeError(f"In the solver's process: {traceback.format_exc()}")
     if new.plan:  # megabytes, which other writers would wait for
         columns = new.plan.checkpoint.columns
-        for name in columns.keys() & {"state", "report"}:
+        for name in ("state", "report"):
             columns[name] = archive.compressed(columns[name])
     return new
 

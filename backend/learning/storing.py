@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, update
+from sqlalchemy.types import UserDefinedType
 
 from backend.experiments.checkpoints import worded_notices
 from backend.experiments.closing import close
@@ -24,11 +25,20 @@ from backend.storage.records import Decisions, ExperimentRecord, Work
 # A refresh that is put off waits in a worker's memory. Should that worker die, it is due again.
 _OWED_SECONDS = 20
 
+
+class _JsonText(UserDefinedType[str]):
+    """Goes to a JSON column as it is."""
+
+    cache_ok = True
+
+
 STORE_MOMENTS = update(tables.moments).where(
     tables.moments.c.experiment_id == bindparam("experiment")
 )
-_STORE_CHECKPOINT = update(tables.checkpoints).where(
-    tables.checkpoints.c.experiment_id == bindparam("experiment")
+_STORE_CHECKPOINT = (
+    update(tables.checkpoints)
+    .where(tables.checkpoints.c.experiment_id == bindparam("experiment"))
+    .values(design=bindparam("design_json", type_=_JsonText()))
 )
 _STORE_SETTLEMENT = update(tables.phases).where(
     tables.phases.c.experiment_id == bindparam("experiment"),

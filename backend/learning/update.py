@@ -1,5 +1,6 @@
 """What a step computes from its snapshot. No transaction is open meanwhile."""
 
+import json
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -64,7 +65,8 @@ def _plan(experiment: ExperimentRecord, algorithm: Algorithm[Any], backlog: Back
     state, design = algorithm.load(backlog.state), Design.from_dict(backlog.design)
     if claim:  # only its report is stale
         situation = Situation(may_close=not claim.can_reopen)
-        return Plan([], checkpoint_of(algorithm, state, situation, design), None, backlog.statuses)
+        checkpoint = _written(checkpoint_of(algorithm, state, situation, design))
+        return Plan([], checkpoint, None, backlog.statuses)
 
     standing, settlements = algorithm.standing(state), []
     for each in unsettled.phases[: unsettled.complete]:
@@ -85,10 +87,15 @@ def _plan(experiment: ExperimentRecord, algorithm: Algorithm[Any], backlog: Back
     if backlog.other_segments:
         lent = list(map(algorithm.load, backlog.other_segments))
         situation = replace(situation, borrowed=algorithm.borrow(lent))
-    checkpoint = checkpoint_of(algorithm, state, situation, design)
-    if not settlements and not checkpoint.standing.closed_reason:
-        del checkpoint.columns["state"]
+    checkpoint = _written(checkpoint_of(algorithm, state, situation, design))
     forecast = stored_forecast(
         experiment, checkpoint.outlook, backlog.pace_since, unsettled.started_at
     )
     return Plan(settlements, checkpoint, forecast, backlog.statuses)
+
+
+def _written(checkpoint: Checkpoint) -> Checkpoint:
+    """With its design as `design_json`: a large one is too slow to write out under a lock."""
+    columns = dict(checkpoint.columns)
+    columns["design_json"] = json.dumps(columns.pop("design"))
+    return replace(checkpoint, columns=columns)

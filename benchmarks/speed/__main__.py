@@ -71,8 +71,8 @@ def latency(rig: Rig) -> None:
         alone, words = asyncio.run(measure(solving=False))
         click.echo(f"  alone: {words}")
         beside, words = asyncio.run(measure(solving=True))
-        settled = sum(phase["status"] == "settled" for phase in ours.api.items(large, "phases"))
-        click.echo(f"  beside 10,000 x 100 ({settled} phases settled): {words}")
+        learnt = ours.api.ok("GET", f"/experiments/{large}/state")["observations"]
+        click.echo(f"  beside 10,000 x 100 (which learnt {learnt:,} rewards meanwhile): {words}")
         click.echo(f"  p99 beside it, over alone: {beside / alone:.2f}")
 
 
