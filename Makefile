@@ -14,6 +14,7 @@ serve: $(VENV)/.installed
 	$(BIN)/linbai serve
 
 test: $(VENV)/.installed-dev tests/node_modules/.installed
+	@$(BIN)/python -m compileall -q backend linbai  # tests start hundreds of processes
 	$(BIN)/pytest -n 2
 
 lint: $(VENV)/.installed-dev

@@ -1,7 +1,8 @@
+import shutil
 from contextlib import closing, contextmanager
 
 import pytest
-from sqlalchemy import create_engine
+from sqlalchemy import create_engine, make_url
 from threadpoolctl import threadpool_limits
 
 from backend.storage import schema
@@ -33,11 +34,26 @@ def empty_database_url(request, sqlite_url):
     return request.getfixturevalue("postgres").new_database()
 
 
+@pytest.fixture(scope="session")
+def templates():
+    """By kind, a migrated database that is never used, but copied."""
+    return {}
+
+
 @pytest.fixture
-def database_url(empty_database_url):
+def database_url(empty_database_url, templates, request, tmp_path_factory):
     """A migrated database. A test that uses it runs once on each kind."""
-    with closing(Database(empty_database_url)) as database:
-        schema.migrate(database)
+    kind = empty_database_url.partition(":")[0]
+    postgres = request.getfixturevalue("postgres") if kind == "postgresql" else None
+    if kind not in templates:
+        folder = tmp_path_factory.mktemp("template")
+        templates[kind] = postgres.new_database() if postgres else f"sqlite:///{folder}/db"
+        with closing(Database(templates[kind])) as database:
+            schema.migrate(database)
+    template, own = make_url(templates[kind]).database, make_url(empty_database_url).database
+    if postgres:
+        return postgres.new_database(template)
+    shutil.copy(template, own)
     return empty_database_url
 
 

@@ -1,4 +1,5 @@
 import re
+from contextlib import closing
 
 import pytest
 import schemathesis
@@ -11,7 +12,7 @@ from schemathesis.specs.openapi.checks import (
     status_code_conformance,
 )
 
-from tests.support.api import ADMIN_KEY
+from tests.support.api import ADMIN_KEY, LocalApi
 
 CHECKS = [
     not_a_server_error,
@@ -34,20 +35,31 @@ def test_the_docs_page_loads_only_what_this_server_has(api):
     assert all(api.get(api.url + address).status_code == 200 for address in addresses)
 
 
+@pytest.fixture
+def apis(sqlite_url, postgres):
+    """Generating a request costs more than answering it, so each goes to both databases."""
+    with closing(LocalApi(sqlite_url)) as one, closing(LocalApi(postgres.new_database())) as other:
+        yield one, other
+
+
 @pytest.mark.parametrize("mode", list(GenerationMode))
-def test_generated_requests_get_no_500_and_the_promised_shapes(api, mode):
+def test_generated_requests_get_no_500_and_the_promised_shapes(apis, mode):
     """The app has no worker and no delivery loop here, so no generated URL is ever called."""
-    spec = schemathesis.openapi.from_wsgi("/openapi.json", api.app)
+    spec = schemathesis.openapi.from_wsgi("/openapi.json", apis[0].app)
     operations = [found.ok() for found in spec.get_all_operations()]
     assert len(operations) > 20
     for operation in operations:
         if mode == GenerationMode.POSITIVE or operation.body or operation.query:
-            fuzz(api, operation, mode)
+            fuzz(apis, operation, mode)
+    if mode == GenerationMode.POSITIVE:
+        assert all(api.ok("GET", "/keys")["items"] for api in apis)  # both were reached
 
 
-def fuzz(api, operation, mode):
-    slug = api.create([{"id": arm, "features": [1, x]} for x, arm in enumerate("012")])
-    api.play(slug, lambda _: 5, most=50)
+def fuzz(apis, operation, mode):
+    arms = [{"id": arm, "features": [1, x]} for x, arm in enumerate("012")]
+    slugs = [api.create(arms) for api in apis]
+    for api, slug in zip(apis, slugs, strict=True):
+        api.play(slug, lambda _: 5, most=50)
 
     @settings(
         max_examples=25,
@@ -60,11 +72,16 @@ def fuzz(api, operation, mode):
     @given(operation.as_strategy(generation_mode=mode))
     def check(case):
         headers = {"Authorization": f"Bearer {ADMIN_KEY}"}
-        case.call_and_validate(headers=headers, checks=CHECKS)
-        if "experiment" in (case.path_parameters or {}):
-            case.path_parameters["experiment"] = slug  # a made-up one stops at the 404
+        made_up = dict(case.path_parameters or {})
+        for api, slug in zip(apis, slugs, strict=True):
+            operation.app = api.app
+            case.path_parameters = made_up
             case.call_and_validate(headers=headers, checks=CHECKS)
+            if "experiment" in made_up:
+                case.path_parameters = made_up | {"experiment": slug}  # the other stops at the 404
+                case.call_and_validate(headers=headers, checks=CHECKS)
 
     check()
-    api.step()
-    assert "step_failing" not in str(api.ok("GET", "/experiments?limit=1000"))
+    for api in apis:
+        api.step()
+        assert "step_failing" not in str(api.ok("GET", "/experiments?limit=1000"))
