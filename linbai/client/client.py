@@ -307,8 +307,12 @@ class Client:
     def arms(self, experiment: str, *, segment: str | None = None) -> list[types.Arm]:
         return self._list(path("experiments", experiment, "arms"), segment=segment)
 
-    def phases(self, experiment: str, *, segment: str | None = None) -> list[Json]:
-        return self._list(path("experiments", experiment, "phases"), segment=segment)
+    def phases(
+        self, experiment: str, *, segment: str | None = None, by_arm: bool = True
+    ) -> list[Json]:
+        """With very many arms, `by_arm=False` leaves out what is listed for each."""
+        route = path("experiments", experiment, "phases")
+        return self._list(route, segment=segment, by_arm=None if by_arm else False)
 
     def events(self, experiment: str, *, segment: str | None = None) -> list[Json]:
         return self._list(path("experiments", experiment, "events"), segment=segment)

@@ -146,7 +146,8 @@ def test_a_retry_and_the_next_suggestion_stay_in_the_segment(api):
         {"id": None}, 1, experiment=slug, suggest_next=True, context={"device": "phone"}
     )
     assert fresh["next_suggestion"]["segment"] == "phone"
-    forged = first["id"].replace("_8", "_c", 1)  # a third segment's number
+    _, owner, masked, token = first["id"].split("_")
+    forged = f"s_{owner}_{int(masked, 16) ^ 2**54:x}_{token}"  # a third segment's number
     assert api.post("/rewards", json={"suggestion_id": forged, "value": 1}).status_code == 404
 
 

@@ -336,6 +336,7 @@ def test_a_draft_is_previewed_started_and_peeked_at(client):
     own = client.suggest(slug, "u")
     assert sorted(client.alias(7, "u")) == ["7", "u"]
     assert client.suggest(slug, 7, peek=True) == own
+    assert client.phases(slug, by_arm=False)[0]["allocation"] is None
 
 
 def test_any_id_is_erased_and_no_other(client, server, slug):
