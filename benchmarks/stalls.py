@@ -6,6 +6,7 @@ One server on SQLite, with no worker, so that `?wait=true` waits in vain. It tak
 import asyncio
 import resource
 import tempfile
+import time
 from contextlib import ExitStack
 
 import click
@@ -15,7 +16,8 @@ from benchmarks.speed import load
 from tests.support.raw_http import KEY, connect, head, post
 from tests.support.stack import ENDLESS, Stack
 
-RATE, SECONDS = 100, 4  # rounds a second, for less time than a reward waits
+RATE = 100  # rounds a second
+SETTLE_SECONDS, SECONDS = 1.5, 3  # together, less than a reward waits
 EXPORTED = 50_000
 
 
@@ -38,14 +40,15 @@ def main() -> None:
             "1,000 stalled heads": [b"POST /sign-in HTTP/1.1\r\nHo"] * 1000,
             "1,000 stalled bodies": [head("POST /sign-in", "Content-Length: 999") + b"k"] * 1000,
             "2,000 idle connections": [head("GET /healthz")] * 2000,
-            "80 unread exports": [export] * 80,
             "80 rewards that wait": [post("/rewards?wait=true", one) for one in rewards],
+            "80 unread exports": [export] * 80,
         }
         for name, requests in stalls.items():
             alone = quantiles(server.port, slug)
             with ExitStack() as clients:
                 for request in requests:
                     clients.enter_context(connect(server.port, request))
+                time.sleep(SETTLE_SECONDS)
                 beside = quantiles(server.port, slug)
             median, p99 = beside / alone
             click.echo(f"{name}: median {median:.2f} x, 99th percentile {p99:.2f} x")

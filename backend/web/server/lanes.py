@@ -1,9 +1,11 @@
 """Each kind of request has threads of its own, so a slow kind holds up only itself."""
 
 import asyncio
+import math
 import queue
 import re
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,6 +22,7 @@ Result = TypeVar("Result")
 
 TRAFFIC_THREADS = 64  # most of them wait for a shared commit
 _MAX_QUEUED = 4096
+_RECENT_SECONDS = 0.2
 _BUSY = "The server is busy with requests of this kind, and did nothing. Try again shortly."
 _TRAFFIC = re.compile(
     r"/api/v1/(rewards|experiments/[^/]+/(suggestions|slates)|webhooks/|aliases)|/ofrep/"
@@ -35,8 +38,15 @@ class Lane:
     """
 
     def __init__(
-        self, name: str, threads: int, patience: float, prepare: Callable[[], None] = lambda: None
+        self,
+        name: str,
+        threads: int,
+        patience: float,
+        prepare: Callable[[], None] = lambda: None,
+        defers_to: "Lane | None" = None,
     ) -> None:
+        self.last_used = -math.inf
+        self._defers_to = defers_to
         self._loop = asyncio.get_running_loop()
         self._patience = patience
         self._seats = asyncio.Semaphore(threads)
@@ -70,14 +80,19 @@ class Lane:
         return await self.run(job)
 
     def run(self, job: Callable[[], Result]) -> asyncio.Future[Result]:
-        future = self._loop.create_future()
+        self.last_used, future = time.monotonic(), self._loop.create_future()
         self._jobs.put((future, job))
         return future
 
     def _work(self, prepare: Callable[[], None]) -> None:
         prepare()
-        while True:
+        while self._defers_to is None:
             self._do(*self._jobs.get())
+        while True:  # while the other lane is in use, two thirds of the process are left to it
+            cpu_before = time.thread_time()
+            self._do(*self._jobs.get())
+            if time.monotonic() - self._defers_to.last_used < _RECENT_SECONDS:
+                time.sleep(min(2 * (time.thread_time() - cpu_before), _RECENT_SECONDS))
 
     def _do(self, future: asyncio.Future[Any], job: Callable[[], Any]) -> None:
         try:
@@ -106,7 +121,7 @@ class Lanes:
         self.reads = Lane("reads", 4, 30, aside)
         self.changes = Lane("changes", 6, 30, aside)
         self.uploads = Lane("uploads", 1, 60, aside)
-        self.exports = Lane("exports", 1, 30, aside)
+        self.exports = Lane("exports", 1, 30, aside, defers_to=self.traffic)
         self.probes = Lane("probes", 2, 15)
         self.instant = Lane("instant", 2, 15)
         self._traffic_bodies = Budget(limits.TRAFFIC_BODIES_BYTES)
