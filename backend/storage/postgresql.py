@@ -93,8 +93,9 @@ def with_hosts_in_query(url: str) -> str:
 def postgresql_engine(url: URL, connections: int) -> Engine:
     engine = create_engine(
         url.set(drivername="postgresql+psycopg", query={**_CLIENT, **url.query}),
-        pool_size=connections // 2,
-        max_overflow=connections // 2,
+        pool_size=connections,
+        max_overflow=0,
+        pool_use_lifo=True,  # the last one used needs no ping
         pool_timeout=LOCK_SECONDS,
         hide_parameters=True,
     )

@@ -32,10 +32,12 @@ class Connection(asyncio.Protocol):
         self._news: asyncio.Future[None] | None = None
         self._due = math.inf  # finite while it is the client's turn to send
         self._is_backed_up = False
+        self._last_write = 0
         self._written, self._sent, self._sent_at = 0, -1, 0.0
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
+        self._transport.set_write_buffer_limits(0)  # so that whatever is unsent is counted
         ends = [transport.get_extra_info(end) or ("", 0) for end in ("sockname", "peername")]
         self._reader = Reader(wsgi.connection_environ(*ends), self._server.lanes, self._proceed)
         self._expect(limits.HEAD_SECONDS)
@@ -71,7 +73,7 @@ class Connection(asyncio.Protocol):
     def pause_writing(self) -> None:
         self._is_backed_up = True
         self._server.silent[self] = None
-        self._server.unsent.take(self, self._transport.get_write_buffer_size())
+        self._server.unsent.take(self, self._last_write)  # all of it is kept until the end is sent
 
     def resume_writing(self) -> None:
         self._is_backed_up = False
@@ -192,14 +194,17 @@ class Connection(asyncio.Protocol):
         self, head: bytes, answer: wsgi.Answer, lane: Lane, knows_chunks: bool
     ) -> None:
         """A cut answer must not look whole: it lacks its last chunk, and ends in a reset."""
-        in_chunks, piece, rest = knows_chunks and not answer.has_length, answer.start, answer.rest
+        in_chunks, rest = knows_chunks and not answer.has_length, answer.rest
+        piece, answer.start = answer.start, b""
         try:
             self._write(head + (b"Transfer-Encoding: chunked\r\n\r\n" if in_chunks else b"\r\n"))
             self._reset_on_close(True)
             while piece:
                 self._write(b"%x\r\n%s\r\n" % (len(piece), piece) if in_chunks else piece)
+                piece = b""  # no budget counts it here
                 await self._drain()
-                piece = await lane.resume(rest.read) if rest.is_open else b""
+                if rest.is_open:
+                    piece = await lane.resume(rest.read)
             self._write(b"0\r\n\r\n" if in_chunks else b"")
             self._reset_on_close(False)
         finally:
@@ -217,6 +222,7 @@ class Connection(asyncio.Protocol):
     def _write(self, data: bytes) -> None:
         if self._transport.is_closing():
             raise ConnectionResetError
+        self._last_write = len(data)
         self._written += len(data)
         self._transport.write(data)
 

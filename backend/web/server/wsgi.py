@@ -3,7 +3,8 @@
 import io
 import sys
 from collections.abc import Iterable
-from typing import Any, NamedTuple, NoReturn
+from dataclasses import dataclass
+from typing import Any, NoReturn
 from urllib.parse import unquote_to_bytes
 from wsgiref.types import WSGIApplication, WSGIEnvironment
 
@@ -79,7 +80,8 @@ class Stream:
             self._chunks.close()
 
 
-class Answer(NamedTuple):
+@dataclass(slots=True)
+class Answer:
     head: bytes  # its status line and headers, to which the connection adds
     has_length: bool
     start: bytes
