@@ -82,9 +82,10 @@ class Visit:
     def forced_arm(self, transaction: Transaction, venue: Venue) -> int | None:
         if (arm_id := self.asking.force_arm_id) is None:
             return None
-        return int(
-            find_arm(transaction.connection, venue.experiment.id, arm_id, "force_arm_id").position
-        )
+        arm = find_arm(transaction.connection, venue.experiment.id, arm_id, "force_arm_id")
+        if self.caller.is_public and arm.status == "withdrawn":
+            raise Forbidden("is withdrawn, so only a site key can preview it", "force_arm_id")
+        return int(arm.position)
 
     def arrive(self, transaction: Transaction, venue: Venue, user_id: str | None) -> Arrival:
         """A user who has an arm keeps it, though the share of traffic has been lowered."""

@@ -191,6 +191,16 @@ def test_the_result_says_when_rewards_came_from_browsers(api, from_browser):
     assert ("came from browsers" in closed["result"]["summary"]) == from_browser
 
 
+def test_a_public_key_cannot_preview_a_withdrawn_arm(shared_api):
+    slug = shared_api.create(public="suggestions")
+    shared_api.act(slug, "withdrawals", arm_id="c")
+    forced = browser(shared_api).post(
+        f"/experiments/{slug}/suggestions", json={"force_arm_id": "c"}
+    )
+    assert forced.status_code == 403
+    assert shared_api.suggest(slug, force_arm_id="c")["arm"]["id"] == "c"
+
+
 def test_a_crawler_that_runs_the_page_is_not_counted(shared_api):
     slug, visitor = shared_api.create(public="suggestions"), browser(shared_api)
     assert visitor.suggest(slug)["counted"]
