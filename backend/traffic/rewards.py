@@ -275,7 +275,8 @@ def _wait_for_steps(service: Service, targets: dict[int, int]) -> None:
     deadline, pause = time.monotonic() + WAIT_SECONDS, 0.003
     while targets and time.monotonic() < deadline:
         time.sleep(pause)
-        pause = min(1.3 * pause, 0.1)
+        is_early = deadline - time.monotonic() > WAIT_SECONDS - 1
+        pause = min(1.3 * pause, 0.1 if is_early else 0.5)  # with no worker, many may be polling
         with service.database.read() as connection:
             if all(row.stepped >= targets[row.id] for row in connection.execute(progress).all()):
                 return
