@@ -70,6 +70,11 @@ def purge(service: Service, experiment_id: int, until: float | None = None) -> b
     return True
 
 
+def is_deleting(service: Service) -> bool:
+    with service.database.read() as connection:
+        return bool(connection.scalar(select(exists().where(experiments.c.status == DELETING))))
+
+
 def _any_in(table: Table, experiment_id: int) -> Exists:
     return exists().where(table.c.experiment_id == experiment_id)
 

@@ -23,10 +23,10 @@ from backend.storage.database import Database
 
 Piece = Callable[[Connection, int], int]
 
-_PIECE_SECONDS = 0.002  # before its commit; about what a request takes
+_PIECE_SECONDS = 0.002  # of CPU, before its commit. By the clock, a busy machine would never finish
 _REST_PER_SECOND = 3
 _MAX_REST_SECONDS = 0.1
-_FEWEST_ROWS, _MOST_ROWS = 50, 1000
+_FEWEST_ROWS, _FIRST_ROWS, _MOST_ROWS = 50, 200, 500
 _SCAN_ROWS = 5000
 
 
@@ -35,12 +35,12 @@ def in_pieces(database: Database, piece: Piece, until: float = math.inf) -> bool
 
     False if `time.monotonic()` passed `until` first. At least one piece is done.
     """
-    rows = _FEWEST_ROWS
+    rows = _FIRST_ROWS
     while True:
         with database.write() as connection:
-            began = time.perf_counter()
+            began, cpu_before = time.perf_counter(), time.thread_time()
             handled = piece(connection, rows)
-            took = time.perf_counter() - began
+            took = time.thread_time() - cpu_before
         held = time.perf_counter() - began
         if handled < rows:
             return True
@@ -50,7 +50,7 @@ def in_pieces(database: Database, piece: Piece, until: float = math.inf) -> bool
         rest(held)
         if time.monotonic() > until:
             return False
-        fitting = int(rows * min(_PIECE_SECONDS / took, 2))
+        fitting = int(rows * _PIECE_SECONDS / max(took, _PIECE_SECONDS / 2))
         rows = min(max(fitting, _FEWEST_ROWS), _MOST_ROWS)
 
 

@@ -6,6 +6,7 @@ import time
 from itertools import count
 
 from backend.errors import Unavailable
+from backend.experiments.deletion import is_deleting
 from backend.experiments.retention import forget_due
 from backend.service import Service
 from backend.storage import space
@@ -19,7 +20,10 @@ _ROUNDS_PER_LOG = 12  # a long read may have kept an erasure from emptying SQLit
 
 def keep_house(service: Service, until: float) -> bool:
     """False if work is left when `time.monotonic()` passes `until`."""
-    return forget_due(service, until) and space.give_back(service.database, until)
+    if not forget_due(service, until):
+        return False
+    # Shrinking beside a deletion would move the very pages that it is about to free.
+    return is_deleting(service) or space.give_back(service.database, until)
 
 
 def run_housekeeping(service: Service, stopping: threading.Event) -> None:

@@ -109,7 +109,7 @@ def test_it_waits_for_the_windows_and_follows_a_reopening_and_a_change(api):
 
 
 def test_traffic_is_calm_while_rows_go_and_afterwards(api):
-    slug, shown = stopped(api, 400)
+    slug, shown = stopped(api, 800)
     sender = Sender(api, slug, "standard")
     api.step(31 * DAY)
     before, (_, export) = readings(api, slug), export_csv(api.service, slug)
@@ -118,9 +118,9 @@ def test_traffic_is_calm_while_rows_go_and_afterwards(api):
         rounds += 1
         for one in (shown[0], shown[-1]):
             assert api.reward(one, 1)["status"] == "late"
-        by_user = {"experiment": slug, "user_id": "visitor-399", "value": 1}
+        by_user = {"experiment": slug, "user_id": "visitor-799", "value": 1}
         assert api.ok("POST", "/rewards", by_user)["status"] == "ignored"
-        for user in ("visitor-399", "visitor-399", "visitor-0"):
+        for user in ("visitor-799", "visitor-799", "visitor-0"):
             path, key = f"/experiments/{slug}/suggestions", {"Idempotency-Key": user}
             assert not api.ok("POST", path, {"user_id": user}, headers=key)["counted"]
     assert rounds > 2

@@ -41,7 +41,7 @@ def test_the_worker_goes_on_with_a_delete_that_is_too_long_for_its_request(api, 
     monkeypatch.setattr(deletion, "_REQUEST_SECONDS", 0)
     monkeypatch.setattr(deletion, "_STEP_SECONDS", 0)
     slug = api.create(segments={"key": "device", "values": ["phone", "desk"]})
-    users = [f"visitor-{number}" for number in range(300)]
+    users = [f"visitor-{number}" for number in range(600)]
     api.act(slug, "suggestions/batch", user_ids=users, context={"device": "desk"})
     assert api.delete(f"/experiments/{slug}").status_code == 204
     assert tables_holding(api, "visitor-") == {"suggestions"}
