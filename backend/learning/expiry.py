@@ -14,8 +14,9 @@ from backend.storage.tables import IS_PENDING, experiments, suggestions
 from backend.traffic.rows import ENTRY_COLUMNS, Entry
 from backend.traffic.transaction import Transaction
 
-_PIECE_ROWS = 200  # a transaction's worth, so that traffic is not kept waiting
-_PIECES = 50  # a step's worth, so that other experiments are not
+_PIECE_ROWS = 100  # a transaction's worth, so that traffic is not kept waiting
+_PIECES = 100  # a step's worth, so that other experiments are not
+_LEAST_SHARE = 4  # of a piece, for each experiment in it
 
 _EARLIEST = select(func.min(suggestions.c.expires_at)).where(text(IS_PENDING))
 _NEXT_EXPIRY = _EARLIEST.where(suggestions.c.experiment_id == bindparam("experiment"))
@@ -60,7 +61,7 @@ def end_overdue(service: Service, experiment_id: int) -> None:
             began = time.monotonic()
             if expire_piece(connection, service.clock, [experiment_id]) < _PIECE_ROWS:
                 break
-        time.sleep(time.monotonic() - began)
+        time.sleep(time.monotonic() - began)  # traffic's turn
     with service.database.write() as connection:
         experiment, now = find(connection, experiment_id, lock=True), service.clock()
         if must_cut_phase(experiment, now):
@@ -73,7 +74,7 @@ def end_overdue(service: Service, experiment_id: int) -> None:
 def expire_piece(connection: Connection, clock: Callable[[], float], ids: Sequence[int]) -> int:
     """Expires an equal share of a piece for each of these experiments, and returns how many."""
     transaction, expired = Transaction(connection, clock, ids), 0
-    wanted = {"now": transaction.now, "most": max(_PIECE_ROWS // len(ids), 1)}
+    wanted = {"now": transaction.now, "most": max(_PIECE_ROWS // len(ids), _LEAST_SHARE)}
     for experiment_id in transaction.experiments.keys() & ids:
         experiment = transaction.experiment(experiment_id)
         for row in connection.execute(_OVERDUE, wanted | {"experiment": experiment_id}).all():

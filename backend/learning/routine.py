@@ -41,6 +41,7 @@ MOST_AT_ONCE = 100
 # A plan's cost grows with arms x features, and with each open phase. Past this it takes about a
 # tenth of a second.
 _LARGE = 20_000
+_MASS_EXPIRY, _BEHIND_SECONDS = 10_000, 1
 _PHASE_ARMS = 100  # a phase costs as much as this many more arms would
 
 _WANTED = experiments.c.id.in_(bindparam("ids"))
@@ -102,8 +103,7 @@ def _advance_current(
         query, taken_at = _due(service.database.is_sqlite), service.clock()
         for row in connection.execute(query, {"ids": list(ids), "now": taken_at}).all():
             experiment = ExperimentRecord.of(row)
-            open_phases = row.phase - row.settled_phases if row.result is None else 0
-            if row.size + (row.arms_total + _PHASE_ARMS) * open_phases > _LARGE:
+            if _is_slow(experiment, row, now):
                 rest.large.add(row.id)
             if not _is_routine(experiment, row, taken_at):
                 rest.steps.append(row.id)
@@ -133,6 +133,16 @@ def _due(sqlite: bool) -> Select[*tuple[Any, ...]]:
         case((_SIZE <= _LARGE, arm_sums(sqlite=sqlite))).label("sums"),
         exists().where(sources.c.experiment_id == experiments.c.id).label("has_sources"),
     ).where(_WANTED, experiments.c.due_at <= now, func.coalesce(experiments.c.retry_at, 0) <= now)
+
+
+def _is_slow(experiment: ExperimentRecord, row: AnyRow, now: float) -> bool:
+    progress = experiment.progress
+    open_phases = row.phase - row.settled_phases if row.result is None else 0
+    # A mass expiry is step after step with no pause, each of which settles and plans.
+    is_behind = row.next_expiry is not None and row.next_expiry < now - _BEHIND_SECONDS
+    if is_behind and progress.served - progress.resolved > _MASS_EXPIRY:
+        return True
+    return bool(row.size + (row.arms_total + _PHASE_ARMS) * open_phases > _LARGE)
 
 
 def _is_routine(experiment: ExperimentRecord, row: AnyRow, now: float) -> bool:
