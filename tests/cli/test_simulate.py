@@ -177,7 +177,7 @@ def test_a_missing_matplotlib_is_explained_before_any_run(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     result = invoke("--means 0.2,0.4 --plot a.png")
     assert (result.exit_code, result.stdout) == (1, "")
-    assert "pip install 'linbai[plot]'" in result.stderr
+    assert "pip install matplotlib" in result.stderr
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ def check(path: Path) -> None:
     if not path.parent.is_dir():
         raise remote.Failure(f"cannot write {path}: there is no folder {path.parent}")
     if find_spec("matplotlib") is None:
-        raise remote.Failure("--plot needs matplotlib. Install it with: pip install 'linbai[plot]'")
+        raise remote.Failure("--plot needs matplotlib. Install it with: pip install matplotlib")
 
 
 def draw(results: Results, path: Path) -> None:
