@@ -530,8 +530,12 @@ class Page {
       }
     }
     this.#fill();
+    this.#rewardViews();
+  }
+
+  #rewardViews() {
     for (const element of all('[data-linbai-reward][data-linbai-on="view"]')) {
-      if (this.#viewed.has(element)) continue;
+      if (this.#viewed.has(element) || !this.#target(element)) continue;
       this.#viewed.add(element);
       // The same for a reload, or Back.
       this.#reward(element, `view ${location.pathname}`.slice(0, 256));
@@ -566,6 +570,7 @@ class Page {
       place.setAttribute("data-linbai-arm", suggestion.arm.id);
     });
     this.#fill();
+    this.#rewardViews();
     root.dispatchEvent(new CustomEvent("linbai:shown", { bubbles: true, detail: suggestions }));
   }
 
@@ -594,6 +599,14 @@ class Page {
     return (holder && this.#showing.get(holder)) ?? null;
   }
 
+  /** What it rewards. A slug alone names no place of a slate. @param {Element} element */
+  #target(element) {
+    const slug = read(element, "reward");
+    const root = element.closest("[data-linbai-place]")?.closest("[data-linbai]");
+    const isInItsSlate = root && read(root, "") === slug && !read(element, "arm-id");
+    return slug && !isInItsSlate ? slug : this.#around(element);
+  }
+
   /** @param {Event} event */
   #hear(event) {
     if (event.type === "auxclick" && /** @type {MouseEvent} */ (event).button !== 1) return;
@@ -618,9 +631,7 @@ class Page {
       eventId: given("event-id") ?? eventId,
     };
     const value = element.hasAttribute("data-linbai-value") ? Number(given("value")) : 1;
-    this.#client
-      .reward(given("reward") ?? this.#around(element), value, details)
-      .catch(this.#onError);
+    this.#client.reward(this.#target(element), value, details).catch(this.#onError);
   }
 }
 

@@ -280,6 +280,24 @@ def test_a_slate_fills_its_places_and_each_has_its_own_reward(start, page):
     assert trial.run(f"(await linbai.reward(slug, 1, {{armId: '{second}'}})).status") == "accepted"
 
 
+def test_a_slug_inside_a_place_rewards_that_place(start, page):
+    trial = start()
+    place = '<li data-linbai-place><h1 data-linbai-text="name" data-linbai-reward="SLUG"></h1></li>'
+    trial.open(f'<ul data-linbai="SLUG">{place * 2}</ul>')
+    trial.shown()
+    arm = trial.server.api.export(trial.slug)[-1]["arm_id"]
+    page.click(f"[data-linbai-arm={arm}] h1")
+    assert len(trial.sent("rewards")) == 1
+    assert trial.rewarded_arms() == [arm]
+
+
+def test_a_view_with_no_slug_waits_for_the_suggestion_around_it(start):
+    trial = start()
+    trial.open(HEADLINE.replace("<h1", '<h1 data-linbai-reward data-linbai-on="view"'))
+    arm = trial.shown()
+    assert trial.rewarded_arms() == [arm]
+
+
 def test_a_reward_that_cannot_be_sent_goes_from_a_later_page(start, page):
     trial = start()
     trial.open(HEADLINE)
