@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from scipy.special import bdtrc
 from sqlalchemy import Connection, bindparam, select
 
 from backend.errors import NotFound
@@ -9,10 +10,12 @@ from backend.service import Service
 from backend.sources.senders import is_payment_source
 from backend.storage.experiments import decide, find
 from backend.storage.records import ExperimentRecord
+from backend.storage.tables import events
 from backend.storage.webhook_tables import deliveries, sources
 
 _RECENT_ORDERS = 100  # the log keeps this many of each status, so none of them is missing
 _FEW_ORDERS, _HIGH_SHARE = 10, 0.25
+_BY_CHANCE = 1e-4  # that so many buyers were outside the share of traffic
 _NO_ID = "orders_without_id"
 _PAYMENTS_DROPPED = {
     "code": "payments_dropped",
@@ -27,7 +30,7 @@ _SOURCES = (
     .order_by(sources.c.id)
 )
 _ORDERS = (
-    select(deliveries.c.status)
+    select(deliveries.c.status, deliveries.c.at)
     .where(
         deliveries.c.source_id == bindparam("source"),
         deliveries.c.status != "skipped",
@@ -86,18 +89,37 @@ def _changed(
 def _orders_without_id(
     connection: Connection, experiment: ExperimentRecord, source_ids: list[int]
 ) -> list[dict[str, str]]:
+    share = experiment.settings.traffic_share
     for source_id in source_ids:
-        statuses = connection.scalars(
+        orders = connection.execute(
             _ORDERS, {"source": source_id, "started_at": experiment.started_at}
         ).all()
-        without = statuses.count("ignored")
-        outside = (1 - experiment.settings.traffic_share) * len(statuses)
-        if without - outside >= max(_FEW_ORDERS, _HIGH_SHARE * (len(statuses) - outside)):
+        if not _too_many_lack_ids([order.status for order in orders], share):
+            continue
+        changed_at = _share_changed_at(connection, experiment, since=orders[-1].at)
+        statuses = [order.status for order in orders if order.at > changed_at]
+        if _too_many_lack_ids(statuses, share):
             detail = (
-                f"{without} of a source's last {len(statuses)} orders had no suggestion id, and "
-                "were not counted. That is right for buyers who were never in the experiment. "
-                "Otherwise some way to pay loses the id, as Shopify's Buy it now does unless the "
-                "id is on the line item."
+                f"{statuses.count('ignored')} of a source's last {len(statuses)} orders had no "
+                "suggestion id, and were not counted. That is right for buyers who were never in "
+                "the experiment. Otherwise some way to pay loses the id, as Shopify's Buy it now "
+                "does unless the id is on the line item."
             )
             return [{"code": _NO_ID, "detail": detail}]
     return []
+
+
+def _too_many_lack_ids(statuses: list[str], share: float) -> bool:
+    orders, without = len(statuses), statuses.count("ignored")
+    lost = without - (1 - share) * orders
+    is_many = lost >= max(_FEW_ORDERS, _HIGH_SHARE * share * orders)
+    return is_many and bool(bdtrc(without - 1, orders, 1 - share) < _BY_CHANCE)
+
+
+def _share_changed_at(connection: Connection, experiment: ExperimentRecord, since: float) -> float:
+    """Or 0. Orders from before then cannot be judged by the present share."""
+    changes = select(events.c.at, events.c.data).where(
+        events.c.experiment_id == experiment.id, events.c.type == "changed", events.c.at >= since
+    )
+    rows = connection.execute(changes)
+    return max((float(at) for at, data in rows if "traffic_share" in data["after"]), default=0)

@@ -62,6 +62,19 @@ def test_many_orders_with_no_id_raise_a_warning_that_goes_when_they_do(api):
     assert api.warnings(slug) == {}
 
 
+def test_buyers_outside_the_share_raise_no_warning_when_it_is_raised(api):
+    slug = api.create(reward=REVENUE, traffic_share=0.1)
+    sender = Sender(api, slug, "shopify")
+    for _ in range(12):
+        sender.send(shopify_order(None))
+    api.ok("PATCH", f"/experiments/{slug}", {"traffic_share": 1})
+    api.step(after=1)
+    assert api.warnings(slug) == {}
+    for _ in range(10):
+        sender.send(shopify_order(None))
+    assert "10 of a source's last 10 orders" in api.warnings(slug)["orders_without_id"]
+
+
 @pytest.mark.parametrize(("reward", "value"), [(REVENUE, 0), (BINARY, 1)])
 def test_a_full_discount_is_a_conversion_and_saving_a_card_is_not(shared_api, reward, value):
     _, sender, suggestion = shop(shared_api, "stripe", reward, count_trials=False)
