@@ -38,11 +38,11 @@ _SHARED = {"name", "slug", "arms", "public", "traffic_share", "retention_days"}
 def change_experiment(
     service: Service, reference: str | int, change: ExperimentChange, seen: int | None = None
 ) -> Experiment:
-    _require_values(change, "name", "slug", "traffic_share")
+    _require_values(change, "name", "slug")
     if draft := draft_id(service, reference):
         return change_draft(service, draft, change, seen)
     change.refuse_fixed()
-    _require_values(change, "serve_after")
+    _require_values(change, "serve_after", "traffic_share")
     if any("available" in arm.model_fields_set for arm in change.arms):
         service.methods.prepare(service.database, reference)
     try:

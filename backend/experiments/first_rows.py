@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Column, Connection, DefaultClause, delete, insert, update
+from sqlalchemy import Column, Connection, DefaultClause, delete, insert, select, update
 
 from backend.experiments.checkpoints import worded_notices
 from backend.experiments.closing import close
@@ -53,6 +53,11 @@ def rewrite_rows(
     version = 1 + max(row.version for row in rows)
     kept = {"public_id": draft.public_id, "created_at": draft.created_at, "version": version}
     given = kept | _columns(new, prepared, now) | {"id": draft.id}
+    # Whoever was served by the draft may yet be rewarded by user id, which must not be an error.
+    served = select(experiments.c.served_uncounted).where(
+        experiments.c.id.in_([row.id for row in rows])
+    )
+    given["served_uncounted"] = any(connection.scalars(served).all())
     blank = {one.name: _blank(one) for one in experiments.columns if one.name not in given}
     connection.execute(delete(experiments).where(experiments.c.parent_id == draft.id))
     for table in _REWRITTEN:

@@ -206,3 +206,14 @@ def test_segments_come_and_go_and_sources_stay(api):
     assert api.suggest(slug, context={"device": "desktop"})["counted"]
     assert [one["id"] for one in api.items(slug, "sources")] == [source["id"]]
     assert verify(api.service, slug).agrees
+
+
+@pytest.mark.parametrize("segments", [None, DEVICES])
+def test_a_drafts_visitor_may_buy_after_the_start(api, segments):
+    slug = api.create(draft=True, segments=segments, traffic_share=0.5)
+    assert patch(api, slug, traffic_share=None)["traffic_share"] == 1
+    api.suggest(slug, user_id="early", context={"device": "phone"})
+    api.act(slug, "start")
+    by_user = {"experiment": slug, "user_id": "early", "value": 1}
+    assert api.ok("POST", "/rewards", by_user)["status"] == "ignored"
+    assert refusal(api, "PATCH", f"/{slug}", {"traffic_share": None})[0] == 422
