@@ -221,7 +221,7 @@ def locate(
         return named, None
     if not named.settings.sticky:
         raise Invalid("rewards by user need a sticky experiment; send suggestion_id", "user_id")
-    own = users.find_own(transaction, named, reward.user_id)
+    own = users.find_own(transaction, named, reward.user_id, reward)
     if isinstance(own, Entry):
         return segments.segment_of(transaction, named, own), own
     if slate := own:

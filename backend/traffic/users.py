@@ -5,6 +5,7 @@ import math
 import random
 
 from backend.traffic.rows import Entry, LockedExperiment, Slate
+from backend.traffic.schemas import Reward
 from backend.traffic.transaction import Transaction
 
 Own = Entry | Slate | None  # a suggestion, the places that stand in for one, or nothing
@@ -16,14 +17,24 @@ def want_own(transaction: Transaction, experiment: LockedExperiment, user_id: st
     transaction.want_user(experiment, user_id)
 
 
-def find_own(transaction: Transaction, experiment: LockedExperiment, user_id: str) -> Own:
-    """Where several of a person's ids have an arm, the earliest stands."""
+def find_own(
+    transaction: Transaction,
+    experiment: LockedExperiment,
+    user_id: str,
+    reward: Reward | None = None,
+) -> Own:
+    """Where several of a person's ids have an arm, the earliest stands.
+
+    But a `reward` that came before the alias stays where it went, or a retry would count twice.
+    """
     if experiment.forgotten_at is not None:
         return None  # its rows are going
     person = transaction.people.get((experiment.id, user_id)) if transaction.has_aliases else None
     if person is None:
         return _under_one_id(transaction, experiment, user_id)
-    owns = filter(None, (_under_one_id(transaction, experiment, one) for one in person.user_ids))
+    owns = [own for one in person.user_ids if (own := _under_one_id(transaction, experiment, one))]
+    if reward and len(owns) > 1:
+        owns = [own for own in owns if _has_had(transaction, own, reward)] or owns
     return min(owns, key=lambda own: _entered(transaction, own), default=None)
 
 
@@ -50,6 +61,19 @@ def _under_one_id(transaction: Transaction, experiment: LockedExperiment, user_i
         if part.has_slates and (places := transaction.slates.of.get((part.id, user_id))):
             return Slate(part, places)
     return None
+
+
+def _has_had(transaction: Transaction, own: Entry | Slate, reward: Reward) -> bool:
+    if isinstance(own, Slate):
+        keys = [(own.home.id, one.sequence) for one in own.places if one.sequence is not None]
+    else:
+        keys = [(own.experiment_id, own.sequence)]
+    return any(
+        (reward.event_id is not None and event.event_id == reward.event_id)
+        or (reward.order_id is not None and event.order_id == reward.order_id)
+        for key in keys
+        for event in transaction.events.of[key]
+    )
 
 
 def _entered(transaction: Transaction, own: Entry | Slate) -> tuple[float, int]:

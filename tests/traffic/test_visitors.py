@@ -127,6 +127,24 @@ def test_where_several_ids_have_an_arm_the_earliest_stands(api):
     assert api.reward(shown["member"], 3)["status"] == "accepted"  # its own id still holds
 
 
+@pytest.mark.parametrize(
+    ("combine", "labels"), [("sum", {"event_id": "paid"}), ("first", {"order_id": "1001"})]
+)
+def test_an_order_that_is_sent_again_after_an_alias_counts_once(api, combine, labels):
+    slug = api.create(reward=REVENUE | {"combine": combine})
+    for user in ("anonymous", "member"):
+        api.suggest(slug, user_id=user)
+        api.now += 1
+    order = {"experiment": slug, "user_id": "member", "value": 30}
+    assert api.ok("POST", "/rewards", order | labels)["status"] == "accepted"
+    alias(api, "member", "anonymous")
+    assert api.ok("POST", "/rewards", order | labels)["status"] == "duplicate"
+    another = order | dict.fromkeys(labels, "another")
+    assert api.ok("POST", "/rewards", another)["status"] == "accepted"
+    api.step(after=10**6)
+    assert [float(row["value"]) for row in api.export(slug)] == [30, 30]
+
+
 def test_a_slate_follows_a_person(api):
     slug = api.create("abcdef")
     row = api.act(slug, "slates", count=3, user_id="anonymous")
