@@ -8,6 +8,7 @@ from crawleruseragents import CRAWLER_USER_AGENTS_DATA  # type: ignore[import-un
 from backend.traffic.schemas import Context
 
 _MAX_LENGTH = 400
+_PEOPLE = ("MetaIAB Facebook",)  # listed, but it is the browser inside Facebook's app
 
 
 def is_crawler(context: Context | None, own_agent: str = "") -> bool:
@@ -33,4 +34,5 @@ def _patterns() -> list[tuple[re.Pattern[str], str]]:
     return [
         (re.compile(listed["pattern"]), "tool" if tools >= set(listed["tags"]) else "crawler")
         for listed in CRAWLER_USER_AGENTS_DATA
+        if listed["pattern"] not in _PEOPLE
     ]

@@ -26,6 +26,7 @@ def find_own(
     """Where several of a person's ids have an arm, the earliest stands.
 
     But a `reward` that came before the alias stays where it went, or a retry would count twice.
+    And a new one passes over a suggestion that has lapsed, or it would be lost as late.
     """
     if experiment.forgotten_at is not None:
         return None  # its rows are going
@@ -34,7 +35,11 @@ def find_own(
         return _under_one_id(transaction, experiment, user_id)
     owns = [own for one in person.user_ids if (own := _under_one_id(transaction, experiment, one))]
     if reward and len(owns) > 1:
-        owns = [own for own in owns if _has_had(transaction, own, reward)] or owns
+        owns = (
+            [own for own in owns if _has_had(transaction, own, reward)]
+            or [own for own in owns if not _has_lapsed(transaction, own)]
+            or owns
+        )
     return min(owns, key=lambda own: _entered(transaction, own), default=None)
 
 
@@ -63,24 +68,31 @@ def _under_one_id(transaction: Transaction, experiment: LockedExperiment, user_i
     return None
 
 
+def _suggestions(transaction: Transaction, own: Entry | Slate) -> list[Entry]:
+    if isinstance(own, Entry):
+        return [own]
+    counted = (place.sequence for place in own.places if place.sequence is not None)
+    return [transaction.entries[own.home.id, sequence] for sequence in counted]
+
+
 def _has_had(transaction: Transaction, own: Entry | Slate, reward: Reward) -> bool:
-    if isinstance(own, Slate):
-        keys = [(own.home.id, one.sequence) for one in own.places if one.sequence is not None]
-    else:
-        keys = [(own.experiment_id, own.sequence)]
     return any(
         (reward.event_id is not None and event.event_id == reward.event_id)
         or (reward.order_id is not None and event.order_id == reward.order_id)
-        for key in keys
-        for event in transaction.events.of[key]
+        for entry in _suggestions(transaction, own)
+        for event in transaction.events.of[entry.experiment_id, entry.sequence]
+    )
+
+
+def _has_lapsed(transaction: Transaction, own: Entry | Slate) -> bool:
+    """Whether its window is over, and no reward has come for it."""
+    return all(
+        transaction.now > entry.expires_at and entry.value is None
+        for entry in _suggestions(transaction, own)
     )
 
 
 def _entered(transaction: Transaction, own: Entry | Slate) -> tuple[float, int]:
     """Places of which none was counted have no time, and come last."""
-    if isinstance(own, Slate):
-        counted = [place.sequence for place in own.places if place.sequence is not None]
-        if not counted:
-            return math.inf, 0
-        own = transaction.entries[own.home.id, min(counted)]
-    return own.issued_at, own.sequence
+    times = ((entry.issued_at, entry.sequence) for entry in _suggestions(transaction, own))
+    return min(times, default=(math.inf, 0))

@@ -145,6 +145,19 @@ def test_an_order_that_is_sent_again_after_an_alias_counts_once(api, combine, la
     assert [float(row["value"]) for row in api.export(slug)] == [30, 30]
 
 
+def test_a_reward_is_not_lost_to_an_earlier_suggestion_that_has_lapsed(api):
+    slug = api.create(reward=REVENUE | {"window_seconds": 60})
+    first = api.suggest(slug, user_id="last-month")
+    api.step(after=61)
+    api.suggest(slug, user_id="today")
+    alias(api, "last-month", "today")
+    assert api.suggest(slug, user_id="today") == first
+    order = {"experiment": slug, "user_id": "today", "value": 30}
+    statuses = [api.ok("POST", "/rewards", order)["status"] for _ in range(2)]
+    assert statuses == ["accepted", "duplicate"]
+    assert [row["status"] for row in api.export(slug)] == ["expired", "rewarded"]
+
+
 def test_a_slate_follows_a_person(api):
     slug = api.create("abcdef")
     row = api.act(slug, "slates", count=3, user_id="anonymous")
@@ -204,6 +217,6 @@ def test_a_crawler_is_served_the_default_arm_uncounted(shared_api):
 
 def test_the_lists_own_examples_are_crawlers_and_browsers_are_not():
     examples = [agent for listed in CRAWLER_USER_AGENTS_DATA for agent in listed["instances"]]
-    assert all(is_crawler({"user_agent": agent}) for agent in examples)
+    assert all(is_crawler({"user_agent": agent}) != ("MetaIAB" in agent) for agent in examples)
     assert not any(is_crawler({"user_agent": agent}, agent) for agent in BROWSERS)
     assert not is_crawler({"user_agent": 7}, "okhttp/4.12.0")
