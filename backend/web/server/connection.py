@@ -51,12 +51,12 @@ class Connection(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         reader = self._reader
         if reader.is_deaf:
+            self._allow_for(data)  # a browser reads a refusal only once it has sent the whole body
             return
         was_in_head = reader.head_bytes
         reader.feed(data)
-        if reader.incoming and self._due < math.inf:
-            earned = self._due - time.monotonic() + len(data) / limits.BODY_BYTES_A_SECOND
-            self._expect(min(earned, limits.BODY_SECONDS))
+        if reader.incoming:
+            self._allow_for(data)
         if reader.unanswered:
             self._proceed()
         elif not was_in_head:
@@ -108,7 +108,8 @@ class Connection(asyncio.Protocol):
         """Waits for the whole body. False as soon as it is known to pass `request.limit`."""
         reader = self._reader
         if reader.incoming is request and request.length <= request.limit:
-            if request.environ.pop("HTTP_EXPECT", "").lower() == "100-continue":
+            asks = request.environ.pop("HTTP_EXPECT", "").lower() == "100-continue"
+            if asks and request.environ["SERVER_PROTOCOL"] == "HTTP/1.1":
                 self._write(b"HTTP/1.1 100 Continue\r\n\r\n")
             self._expect(limits.BODY_SECONDS)
             self._pace_reading()
@@ -217,7 +218,7 @@ class Connection(asyncio.Protocol):
             self._transport.close()
         elif not self._transport.is_closing():
             self._transport.write_eof()
-            self._expect(limits.LINGER_SECONDS)
+            self._expect(limits.BODY_SECONDS)
 
     def _write(self, data: bytes) -> None:
         if self._transport.is_closing():
@@ -242,6 +243,11 @@ class Connection(asyncio.Protocol):
         if not self._transport.is_closing():
             self._server.silent[self] = None
             self._server.silent.move_to_end(self)
+
+    def _allow_for(self, data: bytes) -> None:
+        if self._due < math.inf:
+            earned = self._due - time.monotonic() + len(data) / limits.BODY_BYTES_A_SECOND
+            self._expect(min(earned, limits.BODY_SECONDS))
 
     def _expect_nothing(self) -> None:
         self._due = math.inf

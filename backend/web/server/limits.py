@@ -5,7 +5,6 @@ BODY_SECONDS = 15  # that a body may fall behind the rate below
 BODY_BYTES_A_SECOND = 4 * 2**10
 SEND_SECONDS = 60  # that a client may read nothing of its answer
 IDLE_SECONDS = 75  # balancers reuse a connection for 60
-LINGER_SECONDS = 15
 SHUTDOWN_SECONDS = 20
 
 CONNECTIONS = 10_000

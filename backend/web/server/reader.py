@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from urllib.parse import quote_from_bytes
 from wsgiref.types import WSGIEnvironment
 
 import httptools
@@ -10,6 +11,8 @@ from backend.errors import ServiceError, Unavailable
 from backend.web.server import limits, wsgi
 from backend.web.server.lanes import Lanes
 from backend.web.server.request import Request
+
+_ASCII = bytes(range(128))
 
 
 class HeadTooLarge(ServiceError):
@@ -28,8 +31,11 @@ class Reader:
         self._parser = httptools.HttpRequestParser(self)
         self._target = b""
         self._headers: wsgi.Headers = []
+        self._is_between_requests = True
 
     def feed(self, data: bytes) -> None:
+        if self._is_between_requests and not data.isascii():
+            data = _with_ascii_target(data)
         self.head_bytes += len(data)
         while data and not self.is_deaf:
             try:
@@ -58,7 +64,7 @@ class Reader:
         self.incoming, self.is_deaf, self._headers = None, True, []
 
     def on_message_begin(self) -> None:
-        self._target, self._headers = b"", []
+        self._target, self._headers, self._is_between_requests = b"", [], False
 
     def on_url(self, part: bytes) -> None:
         self._target += part
@@ -91,7 +97,7 @@ class Reader:
             self.incoming.add(chunk)
 
     def on_message_complete(self) -> None:
-        self.head_bytes = 0
+        self.head_bytes, self._is_between_requests = 0, True
         if self.incoming:
             self.incoming.is_whole = True
             self.is_deaf = not self.incoming.keeps_alive
@@ -111,3 +117,9 @@ class Reader:
         ]
         lines += [b"%s: %s" % header for header in self._headers if header[0].lower() != b"upgrade"]
         return b"\r\n".join([*lines, b"", b""])
+
+
+def _with_ascii_target(start: bytes) -> bytes:
+    """curl sends `?id=Größe` as it was typed, and httptools would refuse it."""
+    line, end, rest = start.partition(b"\n")
+    return quote_from_bytes(line, safe=_ASCII).encode() + end + rest

@@ -97,7 +97,8 @@ def call(app: WSGIApplication, environ: WSGIEnvironment) -> Answer:
     rest = Stream(app(environ, start_response))
     start = rest.read()
     status, headers = started
-    head = f"HTTP/1.1 {status}\r\n" + "".join([f"{name}: {value}\r\n" for name, value in headers])
+    lines = [f"{name}: {value}\r\n" for name, value in headers if name != "Date"]  # added later
+    head = f"HTTP/1.1 {status}\r\n" + "".join(lines)
     has_length = (
         "\ncontent-length:" in head.lower()
         or status.startswith(("204", "304"))

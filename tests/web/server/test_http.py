@@ -41,6 +41,19 @@ def test_the_app_sees_what_was_sent_even_a_byte_at_a_time(echoing):
     }
 
 
+def test_an_address_may_be_sent_as_it_was_typed(echoing):
+    client = echoing.connect()
+    for _ in range(2):
+        client.sendall(head("POST /café?id=Größe%26", "Content-Length: 4") + "é\n".encode())
+        client.sendall(b"!")
+        seen = json.load(answer(client))
+        assert (seen["path"], seen["query"], seen["body"]) == ("/café", {"id": "Größe&"}, "é\n!")
+
+
+def test_an_answer_has_one_date(served):
+    assert len(served.api.get(f"{served.api.url}/linbai.js").headers.get_list("Date")) == 1
+
+
 def test_an_offer_of_http_2_is_declined_and_the_body_kept(echoing):
     offer = ("Connection: Upgrade, HTTP2-Settings", "Upgrade: h2c", "HTTP2-Settings: AAMAAABk")
     client = echoing.connect()
@@ -54,6 +67,14 @@ def test_a_client_that_asks_is_told_to_continue(echoing):
     assert client.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
     client.sendall(b"ab")
     assert json.load(answer(client))["body"] == "ab"
+
+
+def test_http_1_0_knows_no_continue(echoing):
+    request = head("POST /", "Content-Length: 2", "Expect: 100-continue")
+    client = echoing.connect(request.replace(b"1.1", b"1.0"))
+    echoing.api.get("/any")  # by now the head has been read
+    client.sendall(b"ab")
+    assert read_to_the_end(client).startswith(b"HTTP/1.1 200")
 
 
 def test_pipelined_requests_are_answered_in_order(echoing):

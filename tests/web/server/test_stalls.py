@@ -3,6 +3,7 @@
 import http.client
 import json
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -91,6 +92,15 @@ def test_a_client_that_sends_it_anyway_gets_the_refusal(served):
         refusal = served.api.post("/rewards", content=body)
         assert refusal.status_code == 413
         assert f"{MAX_BODY_BYTES:,}" in refusal.json()["detail"]
+
+
+def test_a_refused_body_may_take_as_long_as_any_other(served, monkeypatch):
+    monkeypatch.setattr(limits, "BODY_SECONDS", 1)
+    client = served.connect(head("POST /api/v1/experiments", f"Content-Length: {40 * 2**13}"))
+    for _ in range(40):
+        client.sendall(bytes(2**13))
+        time.sleep(0.05)
+    assert answer(client).status == 401
 
 
 def test_stalled_bodies_give_way_to_one_that_arrives(serve, monkeypatch):
