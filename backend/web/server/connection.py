@@ -55,6 +55,9 @@ class Connection(asyncio.Protocol):
             return
         was_in_head = reader.head_bytes
         reader.feed(data)
+        if reader.held_bytes > limits.FREE_HEAD_BYTES:
+            self._server.heads.release(self)
+            self._server.heads.take(self, reader.held_bytes)
         if reader.incoming:
             self._allow_for(data)
         if reader.unanswered:
@@ -149,6 +152,9 @@ class Connection(asyncio.Protocol):
                     return
                 unanswered.popleft()
                 self._pace_reading()
+            if self._reader.is_between_requests:
+                self._reader.held_bytes = 0
+                self._server.heads.release(self)
             self._expect(limits.HEAD_SECONDS if self._reader.head_bytes else limits.IDLE_SECONDS)
         except ConnectionResetError:
             pass

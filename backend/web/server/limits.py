@@ -12,7 +12,9 @@ HEAD_BYTES = 64 * 2**10
 HEADERS = 100
 PIPELINED = 32
 
-FREE_BODY_BYTES = 4 * 2**10  # so small that the limit on connections bounds them
+FREE_HEAD_BYTES = 8 * 2**10  # so small that the limit on connections bounds them
+FREE_BODY_BYTES = 4 * 2**10  # likewise
+HEADS_BYTES = 32 * 2**20
 UNCHECKED_BODY_BYTES = 64 * 2**10  # read before the key and the route's limit are checked
 UPLOAD_BYTES = 2**20
 TRAFFIC_BODIES_BYTES = 64 * 2**20

@@ -26,17 +26,19 @@ class Reader:
         self.unanswered: deque[Request | ServiceError] = deque()
         self.incoming: Request | None = None  # the last of them, until its body ends
         self.head_bytes = 0  # since the last head or piece of a body, so trailers count too
+        self.held_bytes = 0  # of all but bodies, since the connection last had nothing to answer
+        self.is_between_requests = True
         self.is_deaf = False
         self._environ, self._lanes, self._refused = environ, lanes, refused
         self._parser = httptools.HttpRequestParser(self)
         self._target = b""
         self._headers: wsgi.Headers = []
-        self._is_between_requests = True
 
     def feed(self, data: bytes) -> None:
-        if self._is_between_requests and not data.isascii():
+        if self.is_between_requests and not data.isascii():
             data = _with_ascii_target(data)
         self.head_bytes += len(data)
+        self.held_bytes += len(data)
         while data and not self.is_deaf:
             try:
                 self._parser.feed_data(data)
@@ -64,7 +66,7 @@ class Reader:
         self.incoming, self.is_deaf, self._headers = None, True, []
 
     def on_message_begin(self) -> None:
-        self._target, self._headers, self._is_between_requests = b"", [], False
+        self._target, self._headers, self.is_between_requests = b"", [], False
 
     def on_url(self, part: bytes) -> None:
         self._target += part
@@ -93,15 +95,16 @@ class Reader:
 
     def on_body(self, chunk: bytes) -> None:
         self.head_bytes = 0
+        self.held_bytes -= len(chunk)
         if self.incoming:
             self.incoming.add(chunk)
 
     def on_message_complete(self) -> None:
-        self.head_bytes, self._is_between_requests = 0, True
+        self.head_bytes, self.is_between_requests = 0, True
         if self.incoming:
             self.incoming.is_whole = True
             self.is_deaf = not self.incoming.keeps_alive
-            self.incoming = None
+            self.incoming, self._target, self._headers = None, b"", []
 
     def _check_head(self) -> None:
         if self.head_bytes > limits.HEAD_BYTES or len(self._headers) > limits.HEADERS:

@@ -29,6 +29,7 @@ class Server:
 
     def __init__(self, app: WSGIApplication, service: Service, max_connections: int) -> None:
         self.lanes = Lanes(service.database)
+        self.heads = Budget(limits.HEADS_BYTES)
         self.unsent = Budget(limits.UNSENT_BYTES)
         self.silent: OrderedDict[Connection, None] = OrderedDict()  # the longest first
         self.date = b""
@@ -66,6 +67,7 @@ class Server:
     def forget(self, connection: Connection) -> None:
         self._connections.discard(connection)
         self.silent.pop(connection, None)
+        self.heads.release(connection)
         self.unsent.release(connection)
 
     def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:

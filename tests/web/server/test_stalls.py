@@ -115,6 +115,18 @@ def test_stalled_bodies_give_way_to_one_that_arrives(serve, monkeypatch):
         assert_problem(answer(client), 503)
 
 
+def test_large_headers_share_a_bounded_memory(serve, monkeypatch):
+    monkeypatch.setattr(limits, "HEADS_BYTES", 200_000)
+    served, cookie = serve(), "Cookie: " + "a" * 60_000
+    regular = served.connect(head("GET /healthz", cookie))
+    assert answer(regular).read()
+    in_body = head("POST /sign-in", cookie, "Content-Length: 9")
+    stalled = [served.connect(start) for start in (in_body, in_body[:-2]) * 5]
+    eventually(lambda: sum(map(is_waiting, stalled)) == 3)
+    regular.sendall(head("GET /healthz", cookie))
+    assert answer(regular).status == 200
+
+
 @pytest.fixture
 def exports(served, monkeypatch):
     """Asks for an endless export. `open` holds those whose pages have not been let go of."""
