@@ -68,9 +68,11 @@ def _send(pipe: IO[bytes], message: object) -> None:
 
 
 def _serve() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.SIG_IGN)  # the parent lets the step under way finish
-    os.nice(_NICENESS)
+    for number in signal.Signals:
+        if number.name in ("SIGINT", "SIGTERM", "SIGHUP"):
+            signal.signal(number, signal.SIG_IGN)  # the parent lets the step under way finish
+    if hasattr(os, "nice"):  # Windows has neither this nor SIGHUP
+        os.nice(_NICENESS)
     threadpool_limits(1)
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
     asked: queue.SimpleQueue[tuple[str, Question]] = queue.SimpleQueue()

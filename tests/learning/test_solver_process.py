@@ -50,3 +50,12 @@ def test_it_decides_alike_outlives_a_death_and_leaves_no_orphan(shared_api, solv
 
     solver._child.stdin.close()  # as when its parent is killed
     assert solver._child.wait(60) == 0
+
+
+def test_it_needs_nothing_that_windows_lacks(shared_api, solver, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("import os, signal\ndel os.nice, signal.SIGHUP")
+    monkeypatch.syspath_prepend(tmp_path)
+    shared_api.create()
+    due = step.sweep(shared_api.service)[-1]
+    question = Question(due, shared_api.now, hurried=False, watched_revisions=None)
+    assert solver.study(question).seen.id == due
