@@ -145,7 +145,7 @@ def _is_worth_reopening(experiment: ExperimentRecord, now: float) -> bool:
     """A person's stop and a limit are undone only by /reopen."""
     claim = experiment.result
     outdated = claim is not None and claim.is_outdated and not claim.can_reopen
-    return outdated and experiment.limit_reached(now) is None
+    return outdated and experiment.limit_reached(now) is None and not experiment.work.forgotten_at
 
 
 def _require_confirmation(sent: NewArms, found: _Difference) -> None:

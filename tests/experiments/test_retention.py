@@ -134,6 +134,17 @@ def test_traffic_is_calm_while_rows_go_and_afterwards(api):
         list(export)
 
 
+def test_a_scheduled_sync_still_takes_a_forgotten_winner_off_offer(shared_api):
+    api, slug = shared_api, shared_api.create(retention_days=1)
+    assert api.play(slug, MEANS.get)["result"]["arm_ids"] == ["c"]
+    after(api, 40 * DAY)
+    catalog = {"arms": [{"id": arm} for arm in "abd"], "reopen": True}
+    assert not api.ok("PUT", f"/experiments/{slug}/arms", catalog)["reopened"]
+    assert api.suggest(slug)["arm"]["id"] != "c"
+    api.step()
+    assert verify(api.service, slug).agrees
+
+
 def test_verify_says_what_it_cannot_replay_and_still_finds_damage(shared_api):
     api = shared_api
     slug = api.create(retention_days=1)
