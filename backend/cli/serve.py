@@ -49,6 +49,7 @@ def serve(host: str, port: int) -> None:
     # A request drops the GIL at each query, and beside a solver waits this long to get it back.
     sys.setswitchinterval(0.001)
     gc.freeze()  # else every full collection walks all that was imported, and stalls requests
+    gc.set_threshold(50_000)  # a batch's objects then die before any collection has walked them
 
     def listen() -> socket.socket:
         both = family == socket.AF_INET6 and ip_address(address[0]).is_unspecified

@@ -13,7 +13,7 @@ from backend.storage.database import Database
 
 MAX_QUEUED = 256
 _MAX_ITEMS = 2000  # suggestions and rewards in one transaction
-_ENOUGH, _LULL_SECONDS, _GATHER_SECONDS = 16, 0.001, 0.008
+_ENOUGH, _LULL_SECONDS, _GATHER_SECONDS = 24, 0.002, 0.012
 
 
 ApplyAll = Callable[[Connection, Sequence[Any]], list[Any]]
