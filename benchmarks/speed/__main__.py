@@ -138,7 +138,7 @@ def main(kinds: Sequence[str], names: Sequence[str]) -> None:
                 before, began = _processor_ticks(), time.perf_counter()
                 MEASURES[name](rig)
                 ticks = _processor_ticks() - before
-                seconds, stolen = time.perf_counter() - began, ticks[-1] / ticks.sum()
+                seconds, stolen = time.perf_counter() - began, ticks[-1] / max(ticks.sum(), 1)
                 click.echo(f"  ({seconds:.0f} s; the host took {stolen:.0%} of the processor time)")
 
 
