@@ -26,7 +26,7 @@ def report(experiment: str, as_json: bool, segment: str | None, url: str, key: s
 def _lines(found: Json, name: str) -> list[str]:
     dates = [remote.clock_time(found[end]) for end in ("started_at", "closed_at") if found[end]]
     period = f", from {' to '.join(dates)}" if dates else ""
-    traffic = f"{found['arms_total']:,} arms and {found['counts']['issued']:,} visitors{period}."
+    traffic = f"{found['arms_total']:,} arms and {found['visitors']:,} visitors{period}."
     remarks = [one["detail"] for one in found["guardrails"] + found["caveats"]]
     title = f"{name}: {found['segment']}" if found["segment"] else name
     lines = [title, traffic, "", found["summary"], *found["findings"], *remarks]

@@ -60,6 +60,7 @@ def read_with_reports(service: Service, reference: str | int) -> list[tuple[Expe
         "summary": f"Each segment has its own result; {closed} of {len(parts)} have closed.",
         "caveats": [_EACH_ALONE],
         "started_at": min((part.started_at for part in parts if part.started_at), default=None),
+        "visitors": sum(part.visitors for part in parts),
         "segments": parts,
     }
     return [(experiment, report.model_copy(update=whole)), *segments]
@@ -106,6 +107,7 @@ def _report(
         closed_at=experiment.closed_at,
         generated_at=as_time(now),
         arms_total=experiment.arms_total,
+        visitors=record.progress.visitors,
         counts=experiment.counts,
         segment=experiment.segment,
         segments=[],

@@ -359,6 +359,7 @@ class Report(BaseModel):
     closed_at: datetime | None
     generated_at: datetime
     arms_total: int
+    visitors: int = Field(description="Those counted. A slate is one")
     counts: Counts
     segment: str | None
     segments: list["Report"] = Field(description="A report for each, where none was named")

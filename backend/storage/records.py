@@ -199,6 +199,11 @@ class Progress:
         return self.issued - self.skipped
 
     @property
+    def visitors(self) -> int:
+        """A slate is one, however many of its places were counted."""
+        return self.served - self.slate_places + self.slates
+
+    @property
     def slots_per_suggestion(self) -> float:
         """The statistics count slots, and take one that was skipped for a missing reward."""
         return self.issued / self.served if self.served else 1

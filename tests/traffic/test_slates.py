@@ -169,3 +169,11 @@ def test_a_payload_that_changed_after_the_close_is_a_caveat_once_it_is_reopened(
     arms = [{"id": "a", "payload": "new"}, {"id": "b"}, {"id": "c"}]
     api.ok("PUT", f"/experiments/{slug}/arms", {"arms": arms, "reopen": True})
     assert "a payload was changed" in api.play(slug, VALUE_OF)["result"]["summary"]
+
+
+def test_the_report_counts_a_slate_as_one_visitor(shared_api):
+    slug = shared_api.create("abcdef", segments={"key": "device", "values": ["phone", "desktop"]})
+    for device in ("phone", "phone", "desktop"):
+        shared_api.act(slug, "slates", count=4, context={"device": device})
+    report = shared_api.ok("GET", f"/experiments/{slug}/report")
+    assert [part["visitors"] for part in (report, *report["segments"])] == [3, 2, 1]

@@ -206,9 +206,10 @@ def test_after_retention_new_arms_do_not_reopen_a_result(site):
     assert site.play(slug, {"a": 1, "b": 9}.get)["winner"] == "b"
     site.step(86_400)
     assert forget_due(site.service, math.inf)
-    added = {"arms": [{"id": "c"}]}
-    assert site.post(f"/experiments/{slug}/arms", json=added | {"reopen": True}).status_code == 409
-    assert site.act(slug, "arms", **added)["added"] == ["c"]
+    changes = site.act(slug, "arms", arms=[{"id": "c"}], reopen=True)
+    assert (changes["added"], changes["reopened"]) == (["c"], False)
+    assert changes["experiment"]["winner"] == "b"
+    assert site.post(f"/experiments/{slug}/reopen").status_code == 409
 
 
 def test_the_reach_counts_only_those_who_enter(admin):
