@@ -1,7 +1,6 @@
 """Named arrays as bytes, with a format version. Nothing is ever pickled."""
 
 import io
-import struct
 import zipfile
 import zlib
 from collections.abc import Callable, Mapping, Sequence
@@ -26,11 +25,7 @@ def pack(kind: str, version: int, arrays: Mapping[str, Any]) -> bytes:
 
 def compressed(stored: bytes) -> bytes:
     """The same archive in fewer bytes, which `unpack` reads alike."""
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for name, content in _unzipped(stored).items():
-            archive.writestr(name, content)
-    return buffer.getvalue()
+    return _zipped(_unzipped(stored), zipfile.ZIP_DEFLATED)
 
 
 def unpack(kind: str, version: int, stored: bytes, upgraders: Sequence[Upgrader] = ()) -> Arrays:
@@ -79,19 +74,13 @@ def _read(stored: bytes) -> Arrays:
     return {name.removesuffix(".npy"): _array(npy) for name, npy in _unzipped(stored).items()}
 
 
-def _zipped(files: Mapping[str, bytes]) -> bytes:
-    """An uncompressed zip file. `zipfile` would take a third of the service's common step."""
-    entries, directory = bytearray(), bytearray()
-    for text, content in files.items():
-        name, size = text.encode("ascii"), len(content)
-        # Version 2.0, no flags, stored, dated 1980-01-01, no extra field.
-        facts = struct.pack(
-            "<5H3L2H", 20, 0, 0, 0, 33, zlib.crc32(content), size, size, len(name), 0
-        )
-        directory += b"PK\1\2\24\0" + facts + struct.pack("<10xL", len(entries)) + name
-        entries += b"PK\3\4" + facts + name + content
-    end = struct.pack("<4x2H2L2x", len(files), len(files), len(directory), len(entries))
-    return b"".join((entries, directory, b"PK\5\6", end))
+def _zipped(files: Mapping[str, bytes], compression: int = zipfile.ZIP_STORED) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in files.items():
+            # A ZipInfo has a fixed date, so the same arrays give the same bytes.
+            archive.writestr(zipfile.ZipInfo(name), content, compression, compresslevel=1)
+    return buffer.getvalue()
 
 
 def _unzipped(stored: bytes) -> dict[str, bytes]:
