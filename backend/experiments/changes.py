@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from sqlalchemy import Connection, update
-from sqlalchemy.exc import IntegrityError
 
 from backend.errors import Conflict, Invalid
 from backend.experiments.checkpoints import require_new_plan
-from backend.experiments.creation import require_free_slug
+from backend.experiments.creation import keeping_slug, require_free_slug
 from backend.experiments.draft_edits import change_draft
 from backend.experiments.drafts import draft_id
 from backend.experiments.events import Values, differences, record_event
@@ -45,22 +44,19 @@ def change_experiment(
     _require_values(change, "serve_after", "traffic_share")
     if any("available" in arm.model_fields_set for arm in change.arms):
         service.methods.prepare(service.database, reference)
-    try:
-        with steering(service, reference) as (connection, rows):
-            experiment, now = rows[0], service.clock()
-            if experiment.settings.parent_id and (shared := change.model_fields_set & _SHARED):
-                raise Invalid("is the same in every segment, so name none", min(shared))
-            if change.slug is not None and change.slug != experiment.settings.slug:
-                require_free_slug(connection, change.slug)
-            change_locked(connection, experiment, change, now, seen)
-            for row in rows[1:]:
-                change_locked(connection, row, _own_part(change, row), now, seen)
-            if available := _availability(connection, experiment, change.arms):
-                algorithm = service.methods.get(connection, experiment).algorithm
-                for row in rows:
-                    change_offer(connection, find(connection, row.id), algorithm, available, now)
-    except IntegrityError as error:
-        raise Conflict(f"another experiment already has {change.slug!r}", "slug") from error
+    with keeping_slug(change.slug), steering(service, reference) as (connection, rows):
+        experiment, now = rows[0], service.clock()
+        if experiment.settings.parent_id and (shared := change.model_fields_set & _SHARED):
+            raise Invalid("is the same in every segment, so name none", min(shared))
+        if change.slug is not None and change.slug != experiment.settings.slug:
+            require_free_slug(connection, change.slug)
+        change_locked(connection, experiment, change, now, seen)
+        for row in rows[1:]:
+            change_locked(connection, row, _own_part(change, row), now, seen)
+        if available := _availability(connection, experiment, change.arms):
+            algorithm = service.methods.get(connection, experiment).algorithm
+            for row in rows:
+                change_offer(connection, find(connection, row.id), algorithm, available, now)
     for row in rows:
         service.nudge(row.id)
     return get_experiment(service, experiment.id)

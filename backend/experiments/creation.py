@@ -1,6 +1,8 @@
 """Creates an experiment. The first design is solved here, outside any transaction."""
 
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from sqlalchemy import Connection, select
@@ -48,6 +50,15 @@ def create_experiment(
         except IntegrityError:
             continue  # a concurrent request took the slug or the key; the next attempt sees which
     raise Conflict("is being taken by other requests; choose another", "slug")
+
+
+@contextmanager
+def keeping_slug(slug: str | None) -> Iterator[None]:
+    """Around a write that renames: another request may take the slug after it was found free."""
+    try:
+        yield
+    except IntegrityError as error:
+        raise Conflict(f"another experiment already has {slug!r}", "slug") from error
 
 
 def require_free_slug(connection: Connection, slug: str) -> None:

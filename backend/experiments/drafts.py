@@ -1,17 +1,16 @@
 """A draft is kept as the request that would create it. A change edits that, and builds it anew."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import to_json
 from sqlalchemy import Connection, delete, select
-from sqlalchemy.exc import IntegrityError
 
 from backend.errors import Conflict
-from backend.experiments.creation import require_free_slug
+from backend.experiments.creation import keeping_slug, require_free_slug
 from backend.experiments.events import differences, record_event
 from backend.experiments.factors import arms_of
 from backend.experiments.first_rows import rewrite_rows
@@ -87,7 +86,7 @@ def _rebuild(
         changed = differences(before, after)[1]
         if dry_run or not (changed or is_start):
             return get_experiment(service, draft.id)
-        with _keeping_slug(new), steering(service, draft.id) as (connection, rows):
+        with keeping_slug(new.slug), steering(service, draft.id) as (connection, rows):
             if _stored(connection, rows[0]) != before:
                 continue
             require_unchanged(connection, draft.id, seen, {STATE})
@@ -160,11 +159,3 @@ def _record_start(connection: Connection, experiment_id: int, now: float) -> Non
     record_event(connection, experiment_id, now, "started")
     own = events.c.experiment_id == experiment_id
     connection.execute(delete(events).where(own, events.c.type == "warning"))
-
-
-@contextmanager
-def _keeping_slug(new: NewExperiment) -> Iterator[None]:
-    try:
-        yield
-    except IntegrityError as error:
-        raise Conflict(f"another experiment already has {new.slug!r}", "slug") from error

@@ -84,7 +84,7 @@ class MethodCache:
                 None if packed is None else unpack(packed)["matrix"],
                 read_priors(connection, experiment),
             )
-            if experiment.decisions.status != "draft":  # all of a draft can still change
+            if not experiment.is_draft:  # all of a draft can still change
                 with self._lock:
                     self._methods[experiment.public_id] = method
         return method

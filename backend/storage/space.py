@@ -46,9 +46,7 @@ def give_back(database: Database, until: float = math.inf) -> bool:
     return finished
 
 
-def empty_log(
-    database: Database,
-) -> None:
+def empty_log(database: Database) -> None:
     """The write-ahead log holds old copies of pages. It stays while a long read needs it."""
     if not database.is_sqlite or sqlite.is_log_empty(database.engine):
         return

@@ -5,9 +5,9 @@ from sqlalchemy import select
 from backend.service import Service
 from backend.storage.experiments import DELETING
 from backend.storage.tables import experiments
+from backend.traffic.requests import look_at_all
 from backend.traffic.schemas import Asking, Suggestion
 from backend.traffic.suggestions import Suggest
-from backend.traffic.transaction import Transaction
 from backend.traffic.visits import Caller
 
 _ALL = (
@@ -25,9 +25,6 @@ def peek_at_all(
     """By slug, what the user is shown in each experiment that the caller may use."""
     with service.database.read() as connection:
         slugs = connection.scalars(_PUBLIC if caller.is_public else _ALL).all()
-        transaction = Transaction(connection, service.clock, slugs, lock=False)
         requests = [Suggest(slug, [user_id], asking, caller) for slug in slugs]
-        for request in requests:
-            request.announce(transaction)
-        answers = {request.experiment: request.apply(transaction) for request in requests}
-        return {slug: answer()[0] for slug, answer in answers.items()}
+        answers = look_at_all(service, connection, requests)
+    return {slug: shown for slug, (shown,) in zip(slugs, answers, strict=True)}

@@ -41,18 +41,31 @@ def submit(service: Service, request: Request[Answer]) -> Answer:
 def look(service: Service, request: Request[Answer]) -> Answer:
     """For a request that enters nobody: it takes no lock, and nothing that it does is stored."""
     with service.database.read() as connection:
-        transaction = Transaction(connection, service.clock, [*request.experiments()], lock=False)
+        return look_at_all(service, connection, [request])[0]
+
+
+def look_at_all(
+    service: Service, connection: Connection, requests: Sequence[Request[Answer]]
+) -> list[Answer]:
+    transaction = _announced(service, connection, requests, lock=False)
+    answers = [request.apply(transaction) for request in requests]
+    return [answer() for answer in answers]
+
+
+def _announced(
+    service: Service, connection: Connection, requests: Sequence[Request[Any]], *, lock: bool
+) -> Transaction:
+    references = {name for request in requests for name in request.experiments()}
+    transaction = Transaction(connection, service.clock, references, lock=lock)
+    for request in requests:
         request.announce(transaction)
-        return request.apply(transaction)()
+    return transaction
 
 
 def _apply_all(
     service: Service, connection: Connection, requests: Sequence[Request[Any]]
 ) -> list[Any]:
-    references = {name for request in requests for name in request.experiments()}
-    transaction = Transaction(connection, service.clock, references)
-    for request in requests:
-        request.announce(transaction)
+    transaction = _announced(service, connection, requests, lock=True)
     applied = [_apply(request, transaction) for request in requests]
     answers = [step if isinstance(step, ServiceError) else step() for step in applied]
     transaction.flush()

@@ -1,7 +1,7 @@
 """What a request for suggestions and one for a slate have in common."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from backend.errors import Forbidden
@@ -41,7 +41,7 @@ class Visit:
     visitors: Sequence[str | None]  # a user id, or None for an anonymous visitor
     asking: Asking
     caller: Caller
-    is_crawler: bool = False
+    is_crawler: bool = field(init=False)
 
     def __post_init__(self) -> None:
         self.is_crawler = is_crawler(self.asking.context, self.caller.user_agent)
@@ -52,8 +52,7 @@ class Visit:
 
     @property
     def key(self) -> str | None:
-        key = self.caller.idempotency_key
-        return None if key is None or self.only_looks else key
+        return None if self.only_looks else self.caller.idempotency_key
 
     def experiments(self) -> Iterable[str]:
         return (self.experiment,)

@@ -56,8 +56,8 @@ class Routes(APIBlueprint):
         def register(view: View) -> View:
             hints = get_type_hints(view)
             body, query, returns = hints.get("body"), hints.get("query"), hints["return"]
-            plain_query = KeyQuery if "public" in roles else Input
-            if "public" in roles:
+            key_query = KeyQuery if "public" in roles else None
+            if key_query:
                 self.add_url_rule(rule, "preflight", _preflight, methods=["OPTIONS"])
 
             def handle(**arguments: Any) -> Response:
@@ -66,7 +66,7 @@ class Routes(APIBlueprint):
                 if query:
                     arguments["query"] = parse_query(query)
                 elif roles and request.query_string:
-                    parse_query(plain_query)
+                    parse_query(key_query or Input)
                 if body:
                     arguments["body"] = parse_body(body, max_bytes)
                 elif method == "POST" and not raw_body:
@@ -82,7 +82,7 @@ class Routes(APIBlueprint):
             schemas = {
                 "path": create_model("Path", **path) if path else None,
                 "header": _IdempotencyHeader if idempotent else None,
-                "query": query or (KeyQuery if "public" in roles else None),
+                "query": query or key_query,
                 "body": body,
             }
             handle.__name__, handle.__doc__ = view.__name__, view.__doc__

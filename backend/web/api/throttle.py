@@ -14,7 +14,6 @@ from limits.storage import MemoryStorage
 from limits.strategies import FixedWindowRateLimiter
 
 from backend.access.keys import Grant, KeyRing, digest_of
-from backend.access.schemas import Role
 from backend.errors import TooMany
 
 FAILURES = parse("20/minute")
@@ -28,9 +27,6 @@ class Throttle:
         self._failures = FixedWindowRateLimiter(MemoryStorage())
         self._admins: LRUCache[tuple[str, str], bool] = LRUCache(1024)
         self._lock = threading.Lock()
-
-    def role_of(self, key: str) -> Role | None:
-        return grant.role if (grant := self.grant_of(key)) else None
 
     def grant_of(self, key: str) -> Grant | None:
         """None for a bad key. Over the limit, a right guess gets a wrong one's TooMany."""

@@ -33,6 +33,6 @@ def connection_of(experiment: Experiment) -> dict[str, Any]:
         "ways": _WAYS,
         "way": way,
         "snippets": way.snippets(experiment, server_url()),
-        "origins": sorted(set(service().keys.public_origins())) if way.in_browser else [],
+        "origins": sorted(service().keys.public_origins()) if way.in_browser else [],
         "key_placeholder": browser_snippets.KEY_PLACEHOLDER,
     }

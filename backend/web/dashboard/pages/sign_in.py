@@ -27,7 +27,7 @@ def with_key() -> Response:
     key = request.form.get("key", "").strip()
     try:
         access.require_csrf_token()
-        if throttle().role_of(key) is None:
+        if throttle().grant_of(key) is None:
             raise Unauthorized("That key is unknown or revoked.")
         return _enter(sessions.sign_in(service().keys, key))
     except (Unauthorized, Forbidden, TooMany) as error:
